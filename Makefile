@@ -1,0 +1,56 @@
+# Everything is installed under .deps and built under build.
+.DEFAULT_GOAL := build
+.PHONY: setup configure build demo test lint format bench clean
+
+CPP := .deps/cpp/bin
+PYTHON := .deps/python/bin/python
+JOBS ?= $(shell nproc)
+CXX_FILES = $(shell find src workers tests bench -name '*.cpp' -o -name '*.h')
+export CCACHE_DIR ?= $(CURDIR)/.deps/ccache
+
+.SECONDEXPANSION:
+.deps/%.installed: $$(wildcard environments/$$*.yml environments/$$*-*.txt)
+	scripts/install-environment $*
+	@touch $@
+
+setup: .deps/cpp.installed .deps/python.installed
+
+# Warnings are errors where CI is set.
+configure: setup
+	@$(CPP)/cmake --preset default -Wno-author --log-level=WARNING -DOPSIEVE_WERROR=$(if $(CI),ON,OFF) >/dev/null
+
+build: configure
+	@$(CPP)/cmake --build build -j $(JOBS)
+
+# Exit code 1 means that a compiler failed on some case, which is a finding and no fault of the demo.
+demo: build
+	build/bin/opsieve ops .deps/python/lib/python3.*/site-packages/onnx/backend/test/data/light \
+	  -b onnxruntime -b openvino -o build/demo || test $$? = 1
+
+test: build
+	@$(CPP)/cmake --build build -j $(JOBS) --target unit-tests
+	build/tests/unit-tests --gtest_brief=1
+	$(PYTHON) -m pytest -n $(JOBS)
+
+lint: configure
+	@$(CPP)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(PYTHON) -m ruff format --check --quiet
+	$(PYTHON) -m ruff check --quiet
+	$(PYTHON) -m mypy
+	$(PYTHON) scripts/tidy.py $(JOBS)
+
+format: setup
+	@$(CPP)/clang-format -i $(CXX_FILES)
+	$(PYTHON) -m ruff check --quiet --fix-only
+	$(PYTHON) -m ruff format --quiet
+
+build/bench-zoo/.exported: bench/make_zoo.py .deps/torch.installed
+	.deps/torch/bin/python bench/make_zoo.py --out $(@D)
+	@touch $@
+
+bench: build build/bench-zoo/.exported
+	@$(CPP)/cmake --build build -j $(JOBS) --target compare-bench
+	$(PYTHON) bench/run.py build/bench-zoo
+
+clean:
+	rm -rf build

@@ -1,0 +1,192 @@
+"""run.py ZOO: measures opsieve and its baselines side by side, and exits 1 if a target is missed."""
+
+import json
+import os
+import pickle
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import baseline
+import numpy as np
+import onnx
+
+BENCH = Path(__file__).resolve().parent
+BUILD = BENCH.parent / "build"
+OPSIEVE = BUILD / "bin/opsieve"
+ROUNDS = 3
+PYTEST_SAMPLE = 16
+MB = 10**6
+
+# A child's peak memory starts from its parent's, so a fresh, small interpreter does the launching.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss * 1024)
+sys.exit(status != 0)
+"""
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    memory: int
+    output: list[str]  # the words that it printed
+
+
+class Row(NamedTuple):
+    work: str
+    baseline: str
+    opsieve: str
+    ratio: str
+    target: str = ""
+    met: bool = True
+
+
+def measure(*command: object, **environment: str) -> Measurement:
+    words = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    done = subprocess.run(words, env=os.environ | environment, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(words[4:])} failed:\n{done.stdout}{done.stderr}")
+    *output, seconds, memory = done.stdout.split()
+    return Measurement(float(seconds), int(memory), output)
+
+
+def in_turns(*contenders: Callable[[], float]) -> list[float]:
+    """Each contender's median seconds. They alternate, so that a slow spell of the machine hits them all."""
+    rounds = [[contender() for contender in contenders] for _ in range(ROUNDS)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def speedup(work: str, slow: float, fast: float, target: float | None = None) -> Row:
+    row = Row(work, f"{slow:.2f} s", f"{fast:.3f} s" if fast < 1 else f"{fast:.2f} s", f"{slow / fast:.1f}x")
+    return row._replace(target=f"{target:g}x", met=slow / fast >= target) if target else row
+
+
+def memory_row(work: str, theirs: int, ours: int) -> Row:
+    ratio = f"{theirs / ours:.1f}x"
+    return Row(work, f"{theirs / MB:.0f} MB", f"{ours / MB:.0f} MB", ratio, "under 200 MB", ours < 200 * MB)
+
+
+class Bench:
+    def __init__(self, zoo: Path, scratch: Path) -> None:
+        self.zoo = zoo
+        self.scratch = scratch
+        self.store = scratch
+        self.notes: list[str] = []
+
+    def ops(self, *models: Path, cold: bool = True) -> float:
+        if cold:
+            self.store = Path(tempfile.mkdtemp(dir=self.scratch))
+        out = self.scratch / "out"
+        return measure(OPSIEVE, "ops", *models, "-b", "onnxruntime", "--store", self.store, "-o", out).seconds
+
+    def last_results(self) -> Any:
+        return json.loads((self.scratch / "out/results.json").read_text())
+
+    def whole_zoo(self) -> list[Row]:
+        script_inside: list[float] = []
+        outside: list[float] = []
+
+        def script() -> float:
+            run = measure(sys.executable, BENCH / "baseline.py", "run", self.zoo)
+            script_inside.append(float(run.output[1]))
+            return run.seconds
+
+        def cold() -> float:
+            seconds = self.ops(self.zoo)
+            timing = self.last_results()["timing"]
+            outside.append(1 - timing["backend_seconds"] / timing["jobs"] / seconds)
+            return seconds
+
+        script_seconds, cold_seconds, rerun = in_turns(script, cold, lambda: self.ops(self.zoo, cold=False))
+        results = self.last_results()
+        summary = results["summary"]
+        if summary["executed"] or summary["statuses"]["pass"] != summary["cases"]:
+            sys.exit(f"the rerun should reuse a pass for every case: {summary}")
+        self.notes += [
+            f"{summary['models']} models, {summary['nodes']} nodes and {summary['cases']} cases, "
+            f"with {results['timing']['jobs']} jobs on {results['cpu']}.",
+            f"A cold run spends {statistics.median(outside):.0%} of its jobs' time outside the compilers. "
+            f"The script spends {statistics.median(script_inside):.1f} s inside ONNX Runtime.",
+        ]
+        return [
+            speedup("Cold run, against the script", script_seconds, cold_seconds, 5),
+            speedup("Cold run, against a pytest process per case (estimated)", self.pytest_estimate(), cold_seconds),
+            speedup("Unchanged rerun, against the cold run", cold_seconds, rerun, 10),
+        ]
+
+    def pytest_estimate(self) -> float:
+        cases = baseline.distinct_cases(self.zoo)
+        file = self.scratch / "case.pickle"
+        command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", BENCH / "one_case.py")
+        seconds = []
+        for case in random.Random(0).sample(cases, PYTEST_SAMPLE):
+            file.write_bytes(pickle.dumps(case))
+            seconds.append(measure(*command, BASELINE_CASE=str(file), PYTHONPATH=str(BENCH)).seconds)
+        self.notes.append(f"One pytest process takes {statistics.median(seconds):.2f} s; there are {len(cases)}.")
+        return statistics.median(seconds) * len(cases)
+
+    def albert(self) -> list[Row]:
+        models = sorted(self.zoo.glob("albert_*.onnx"))
+        apart, together = in_turns(lambda: sum(map(self.ops, models)), lambda: self.ops(*models))
+        return [speedup(f"{len(models)} ALBERT variants together, against one at a time", apart, together, 2.5)]
+
+    def planning(self) -> list[Row]:
+        def both(zoo: Path) -> tuple[Measurement, Measurement]:
+            return measure(sys.executable, BENCH / "baseline.py", "plan", zoo), measure(OPSIEVE, "ops", zoo, "--list")
+
+        theirs, ours = (sorted(runs)[ROUNDS // 2] for runs in zip(*(both(self.zoo) for _ in range(ROUNDS)), strict=True))
+        inline = self.scratch / "inline/model.onnx"
+        inline.parent.mkdir()
+        onnx.save(onnx.load(self.zoo / "albert_xxlarge_v2.onnx"), inline)
+        theirs_inline, ours_inline = both(inline.parent)
+        size = inline.stat().st_size / MB
+        return [
+            speedup("Planning alone", theirs.seconds, ours.seconds, 2),
+            memory_row("Planning's memory", theirs.memory, ours.memory),
+            memory_row(f"Planning's memory, one model with {size:.0f} MB inline", theirs_inline.memory, ours_inline.memory),
+        ]
+
+    def comparing(self) -> list[Row]:
+        expected = np.random.default_rng(0).random(2**26, np.float32) * 8 - 4
+        actual = expected * np.float32(1.000002)
+        growth: list[int] = []
+
+        def with_numpy() -> float:
+            start = time.perf_counter()
+            if not (np.allclose(actual, expected, 1e-4, 1e-4) and np.corrcoef(actual, expected)[0, 1] > 0):
+                sys.exit("the baseline's tensors should agree")
+            return time.perf_counter() - start
+
+        def with_opsieve() -> float:
+            seconds, grown = measure(BUILD / "bench/compare-bench").output
+            growth.append(int(grown))
+            return float(seconds)
+
+        row = speedup("Comparing 2^26 floats, against numpy", *in_turns(with_numpy, with_opsieve), 8)
+        self.notes.append(f"Comparing 537 MB of floats takes {max(growth) / MB:.1f} MB more memory.")
+        return [row._replace(target=row.target + ", no copy", met=row.met and max(growth) < 8 * MB)]
+
+
+def main() -> int:
+    print("| Work | Baseline | opsieve | Ratio | Target |\n|---|---|---|---|---|", flush=True)
+    all_met = True
+    with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+        bench = Bench(Path(sys.argv[1]), Path(scratch))
+        for part in (bench.whole_zoo, bench.albert, bench.planning, bench.comparing):
+            for row in part():
+                print("|", " | ".join(row[:5]) + ("" if row.met else ": MISSED"), "|", flush=True)
+                all_met = all_met and row.met
+    print("", *bench.notes, sep="\n")
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

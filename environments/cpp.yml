@@ -1,0 +1,20 @@
+# The compiler and the C++ libraries.
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64=15.3
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - clang-tools=22.1
+  - cli11=2.7
+  - fmt=12.2
+  - libhwy=1.4
+  - libonnx=1.22
+  - nlohmann_json=3.12
+  - onnxruntime-cpp=1.24.2=*cpu
+  - re2=2025.11.05
+  - sqlitecpp=3.3
+  - xxhash=0.8
+  - gmock=1.17
+  - gtest=1.17

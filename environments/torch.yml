@@ -1,0 +1,11 @@
+# Exports the benchmark zoo. It stands apart because its protobuf differs, and only `make bench` needs it.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch-cpu=2.10
+  - torchvision=0.25
+  - transformers=5.17
+  - onnx=1.21
+  - onnxscript=0.5.6
+  - onnxruntime=1.24.2=*cpu

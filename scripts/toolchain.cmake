@@ -1,0 +1,16 @@
+# Builds with the compiler and libraries under .deps, with no environment activated.
+get_filename_component(deps "${CMAKE_CURRENT_LIST_DIR}/../.deps" ABSOLUTE)
+set(prefix "${deps}/cpp")
+cmake_host_system_information(RESULT machine QUERY OS_PLATFORM)
+
+set(CMAKE_C_COMPILER "${prefix}/bin/${machine}-conda-linux-gnu-gcc")
+set(CMAKE_CXX_COMPILER "${prefix}/bin/${machine}-conda-linux-gnu-g++")
+set(CMAKE_CXX_COMPILER_LAUNCHER "${prefix}/bin/ccache")
+set(CMAKE_MAKE_PROGRAM "${prefix}/bin/ninja" CACHE FILEPATH "")
+set(CMAKE_PREFIX_PATH "${prefix}")
+set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local /)
+set(CMAKE_BUILD_RPATH "${prefix}/lib")
+
+set(OPSIEVE_PYTHON "${deps}/python/bin/python3" CACHE FILEPATH "")
+file(GLOB openvino_config "${deps}/python/lib/python3.*/site-packages/openvino/cmake")
+list(POP_BACK openvino_config OpenVINO_DIR)

@@ -1,0 +1,81 @@
+// One long-lived worker process of a back end, restarted whenever it has to be.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/catalog.h"
+#include "backend/job.h"
+#include "results/status.h"
+
+namespace opsieve {
+
+/// Digests by path.
+using FileDigests = std::map<std::string, std::string>;
+
+bool are_unchanged(const FileDigests& files);
+
+struct Identity {
+  std::string version;
+  std::string device;
+  FileDigests files;
+  /// Of the version, the settings, the bytes of the files, the device and the CPU.
+  std::string fingerprint;
+};
+
+struct Outcome {
+  Status status = Status::pass;  // here, `pass` means only that it gave outputs
+  std::string stage;
+  std::string message;
+  std::vector<Value> outputs;  // valid until the worker's next job
+  std::string log;
+  std::string warning;
+  bool repeatable = true;  // false if the limits or the machine decided it, and not the case
+
+  double seconds = 0;  // as the limit counts them
+  double backend_seconds = 0;
+  std::uint64_t peak_memory = 0;
+  FileDigests late_files;  // code that the worker loaded after it had identified itself
+};
+
+class Worker {
+ public:
+  /// Both must outlive the worker. The process starts when it is first needed.
+  Worker(const Backend& backend, SharedMemory& request_memory, const Limits& limits)
+      : backend_(backend), request_memory_(request_memory), limits_(limits) {}
+
+  /// Starts the process without waiting for it. Throws UserError if the program is missing.
+  void start();
+  /// Throws UserError, with the reason, if the back end is unavailable.
+  Identity identify();
+  /// From now on, a new process must have loaded the same bytes.
+  void require_files(FileDigests files) { required_files_ = std::move(files); }
+
+  /// A back end's failure is a value. Only Interrupted, and opsieve's own failures, are thrown.
+  Outcome run(const Job& job);
+
+  /// Whether the process has run a job, and so may carry damage from it.
+  bool is_used() const { return process_ && jobs_run_ > 0; }
+  void stop() { process_.reset(); }
+
+ private:
+  void await_greeting();
+  /// True if the line ends the job.
+  bool take_line(const std::string& line, Outcome& outcome);
+  void take_ending(const Ending& ending, Outcome& outcome) const;
+
+  const Backend& backend_;
+  SharedMemory& request_memory_;
+  Limits limits_;
+  FileDigests required_files_;
+
+  std::unique_ptr<SharedMemory> reply_memory_;
+  std::unique_ptr<ChildProcess> process_;
+  std::optional<Identity> greeting_;  // without digests, which most processes never need
+  FileDigests late_files_;
+  std::size_t jobs_run_ = 0;
+};
+
+}  // namespace opsieve

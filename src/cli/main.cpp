@@ -1,0 +1,33 @@
+#include <exception>
+
+#include "cli/commands.h"
+#include "report/console.h"
+#include "support/error.h"
+#include "support/interrupt.h"
+
+namespace {
+
+using opsieve::cli::ExitCode;
+
+ExitCode run(const std::vector<std::string>& words) {
+  opsieve::Console console{stderr};
+  try {
+    opsieve::catch_interrupts();
+    return opsieve::cli::run_command_line(words);
+  } catch (const opsieve::UserError& error) {
+    console.error(error.what(), error.hint());
+    return ExitCode::bad_usage;
+  } catch (const opsieve::Interrupted&) {
+    console.paragraph("Interrupted", "finished results are stored; the same command goes on from here",
+                      opsieve::Tone::warning);
+    return ExitCode::interrupted;
+  } catch (const std::exception& error) {
+    console.error(std::string("opsieve itself failed: ") + error.what(),
+                  "finished results are stored; if the machine is not out of memory or disk, please report this");
+    return ExitCode::own_failure;
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return static_cast<int>(run({argv + 1, argv + argc})); }

@@ -1,0 +1,189 @@
+#include "graph/cutout.h"
+
+#include <fmt/format.h>
+#include <onnx/defs/schema.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <array>
+
+#include "graph/canonical.h"
+#include "graph/tensor_proto.h"
+
+namespace opsieve {
+namespace {
+
+std::string output_name(std::size_t slot) { return fmt::format("y{}", slot); }
+
+std::string operand_name(const Node& node, const Operand& operand) {
+  const auto position = operand.positions.at(0);
+  return position < node.slot_count ? fmt::format("x{}", position) : capture_name(position - node.slot_count);
+}
+
+DeclaredType declaration_of(const Operand& operand) {
+  auto declared = operand.declared;
+  declared.dims.reset();
+  if (operand.type.kind != ValueKind::none) declared.kind = operand.type.kind;
+  if (operand.type.tensors.empty()) return declared;
+  const auto& first = operand.type.tensors.front();
+  declared.dtype = first.dtype;
+  std::vector<Dim> dims(first.shape.size());
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) dims[axis].size = first.shape[axis];
+  for (const auto& item : operand.type.tensors) {
+    if (item.shape.size() != dims.size()) return declared;
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      if (item.shape[axis] != first.shape[axis]) dims[axis].size = -1;
+    }
+  }
+  declared.dims = std::move(dims);
+  return declared;
+}
+
+/// The IR version that was current when each opset came out. An opset needs the types of its time.
+int ir_version_for(const std::string& domain, int opset) {
+  constexpr std::array first_default_opsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25};  // of IR 4, 5, ...
+  constexpr std::array ml_ir_versions{3, 3, 6, 8, 9, 10};
+  if (domain == "ai.onnx.ml") return ml_ir_versions.at(static_cast<std::size_t>(std::clamp(opset, 0, 5)));
+  if (!domain.empty()) return 3;
+  return 3 + static_cast<int>(std::ranges::count_if(first_default_opsets, [=](int first) { return first <= opset; }));
+}
+
+int lowest_ir_version(const Node& node, std::span<const Operand> operands, std::span<const CutOutput> outputs) {
+  // From IR 4 on, an initializer need not be an input as well; one that is both is not a constant to a compiler.
+  int version = node.has_body || std::ranges::any_of(operands, &Operand::constant) ? 4 : 3;
+  for (const auto& [domain, opset] : node.opsets) version = std::max(version, ir_version_for(domain, opset));
+  for (const auto* function : node.functions) {
+    version =
+        std::max({version, 8, function->attribute_proto().empty() ? 0 : 9, function->overload().empty() ? 0 : 10});
+  }
+  for (const auto& operand : operands) version = std::max(version, info(declaration_of(operand).dtype).ir_version);
+  for (const auto& output : outputs) version = std::max(version, info(output.declared.dtype).ir_version);
+  return version;
+}
+
+/// The node, wired to canonical names, with its opsets and functions.
+onnx::ModelProto lone_node(const Node& node, std::span<const Operand> operands) {
+  onnx::ModelProto model;
+  model.set_producer_name("opsieve");
+  for (const auto& [domain, version] : node.opsets) {
+    auto* entry = model.add_opset_import();
+    entry->set_domain(domain);
+    entry->set_version(version);
+  }
+  for (const auto* function : node.functions) *model.add_functions() = *function;
+  model.mutable_graph()->set_name("case");
+  auto& proto = *model.mutable_graph()->add_node() = *node.proto;
+  proto.set_name(node.op);
+  proto.clear_input();
+  for (std::size_t slot = 0; slot < node.slot_count; ++slot) proto.add_input();
+  for (const auto& operand : operands) {
+    for (const auto position : operand.positions) {
+      if (position < node.slot_count) proto.set_input(static_cast<int>(position), operand_name(node, operand));
+    }
+  }
+  proto.clear_output();
+  for (std::size_t slot = 0; slot < node.outputs.size(); ++slot) {
+    proto.add_output(node.outputs[slot] != no_value ? output_name(slot) : "");
+  }
+  return model;
+}
+
+void add_input(const Node& node, const Operand& operand, onnx::GraphProto& graph) {
+  auto& input = *graph.add_input();
+  input.set_name(operand_name(node, operand));
+  write_type(declaration_of(operand), input);
+}
+
+/// Puts it before the graph's last node.
+void add_empty_sequence(const Node& node, const Operand& operand, onnx::GraphProto& graph) {
+  auto& maker = *graph.add_node();
+  maker.set_op_type("SequenceEmpty");
+  maker.add_output(operand_name(node, operand));
+  auto& dtype = *maker.add_attribute();
+  dtype.set_name("dtype");
+  dtype.set_type(onnx::AttributeProto::INT);
+  dtype.set_i(static_cast<int>(operand.declared.dtype));
+  graph.mutable_node()->SwapElements(graph.node_size() - 2, graph.node_size() - 1);
+}
+
+}  // namespace
+
+Cutout cut(const Node& node, std::vector<Operand> operands, std::span<const CutOutput> outputs) {
+  auto model = lone_node(node, operands);
+  model.set_ir_version(lowest_ir_version(node, operands, outputs));
+  auto& graph = *model.mutable_graph();
+  Cutout cutout{.output_count = outputs.size()};
+  for (const auto& operand : operands) {
+    cutout.operand_names.push_back(operand_name(node, operand));
+    if (operand.is_empty_sequence()) {
+      add_empty_sequence(node, operand, graph);
+    } else if (!operand.constant) {
+      add_input(node, operand, graph);
+    }
+  }
+  for (const auto& output : outputs) {
+    auto& declaration = *graph.add_output();
+    declaration.set_name(output_name(output.slot));
+    write_type(output.declared, declaration);
+  }
+  cutout.skeleton = model.SerializeAsString();
+  cutout.operands = std::move(operands);
+  return cutout;
+}
+
+std::expected<std::vector<DeclaredType>, std::string> infer_outputs(const Node& node,
+                                                                    std::span<const Operand> operands) {
+  std::vector<DeclaredType> types(node.outputs.size());
+  if (node.definition == Definition::custom) return types;
+  auto model = lone_node(node, operands);
+  model.set_ir_version(onnx::IR_VERSION);
+  auto& graph = *model.mutable_graph();
+  for (const auto& operand : operands) {
+    if (const auto* tensor = operand.value ? operand.value->tensor() : nullptr; tensor && !operand.declared.optional) {
+      auto& initializer = *graph.add_initializer();
+      initializer.set_name(operand_name(node, operand));
+      encode_tensor(*tensor, initializer);
+    } else {
+      add_input(node, operand, graph);
+    }
+  }
+  try {
+    // Inference functions take the schema's rules for granted, and some crash on a node that breaks them.
+    if (const auto* schema = onnx::OpSchemaRegistry::Schema(node.op, node.opset, node.domain))
+      schema->Verify(graph.node(0));
+    onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(),
+                                       onnx::ShapeInferenceOptions(false, 1));
+  } catch (const std::exception& error) {
+    return std::unexpected(error.what());
+  }
+  for (const auto& info : graph.value_info()) {
+    for (std::size_t slot = 0; slot < types.size(); ++slot) {
+      if (info.name() == output_name(slot)) types[slot] = declared_type(info.type());
+    }
+  }
+  return types;
+}
+
+std::string encode_constants(std::span<const Constant> constants) {
+  onnx::ModelProto model;
+  for (const auto& constant : constants) {
+    auto& tensor = *model.mutable_graph()->add_initializer();
+    tensor.set_name(constant.name);
+    if (constant.value) {
+      encode_tensor(*constant.value, tensor);
+      continue;
+    }
+    encode_type(constant.type, tensor);
+    tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+    const auto add_entry = [&](const char* key, const auto& value) {
+      auto* entry = tensor.add_external_data();
+      entry->set_key(key);
+      entry->set_value(fmt::to_string(value));
+    };
+    add_entry("location", shared_memory_location);
+    add_entry("offset", constant.offset);
+    add_entry("length", constant.type.byte_size());
+  }
+  return model.SerializeAsString();
+}
+
+}  // namespace opsieve

@@ -1,0 +1,42 @@
+#include "graph/proto.h"
+
+namespace opsieve {
+
+DeclaredType declared_type(const onnx::TypeProto& type) {
+  DeclaredType declared;
+  if (type.has_optional_type()) {
+    declared = declared_type(type.optional_type().elem_type());
+    declared.optional = true;
+  } else if (type.has_sequence_type()) {
+    declared = declared_type(type.sequence_type().elem_type());
+    if (declared.kind == ValueKind::tensor) declared.kind = ValueKind::sequence;
+  } else if (type.has_map_type()) {
+    declared.kind = ValueKind::maps;
+  } else if (type.has_tensor_type()) {
+    const auto& tensor = type.tensor_type();
+    declared.dtype = dtype_from_onnx(tensor.elem_type()).value_or(DType::undefined);
+    if (!tensor.has_shape()) return declared;
+    auto& dims = declared.dims.emplace();
+    for (const auto& dim : tensor.shape().dim()) {
+      dims.push_back({.size = dim.has_dim_value() ? dim.dim_value() : -1, .name = dim.dim_param()});
+    }
+  }
+  return declared;
+}
+
+void write_type(const DeclaredType& type, onnx::ValueInfoProto& into) {
+  if (type.dtype == DType::undefined || type.kind == ValueKind::maps) return;
+  auto* proto = into.mutable_type();
+  if (type.optional) proto = proto->mutable_optional_type()->mutable_elem_type();
+  if (type.kind == ValueKind::sequence) proto = proto->mutable_sequence_type()->mutable_elem_type();
+  auto* tensor = proto->mutable_tensor_type();
+  tensor->set_elem_type(static_cast<int>(type.dtype));
+  if (!type.dims) return;
+  auto* shape = tensor->mutable_shape();
+  for (const auto& dim : *type.dims) {
+    auto* written = shape->add_dim();
+    if (dim.size >= 0) written->set_dim_value(dim.size);
+  }
+}
+
+}  // namespace opsieve

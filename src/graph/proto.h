@@ -1,0 +1,47 @@
+// ONNX's protobuf types and small helpers for them. Private to this folder.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "graph/model.h"
+
+namespace opsieve {
+
+inline const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, std::string_view name) {
+  const auto found = std::ranges::find_if(node.attribute(), [&](const auto& item) { return item.name() == name; });
+  return found != node.attribute().end() ? &*found : nullptr;
+}
+
+/// The default domain has two spellings.
+inline std::string normal_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+inline std::string qualified_op(const onnx::NodeProto& node) {
+  return node.domain().empty() ? node.op_type() : node.domain() + "::" + node.op_type();
+}
+
+template <typename Visit>
+void for_each_subgraph(const onnx::NodeProto& node, const Visit& visit) {
+  for (const auto& attribute : node.attribute()) {
+    if (attribute.has_g()) visit(attribute.g());
+    for (const auto& graph : attribute.graphs()) visit(graph);
+  }
+}
+
+template <typename Visit>
+void for_each_subgraph(onnx::NodeProto& node, const Visit& visit) {
+  for (auto& attribute : *node.mutable_attribute()) {
+    if (attribute.has_g()) visit(*attribute.mutable_g());
+    for (auto& graph : *attribute.mutable_graphs()) visit(graph);
+  }
+}
+
+DeclaredType declared_type(const onnx::TypeProto& type);
+
+/// Leaves `into` without a type if too little is known to state one.
+void write_type(const DeclaredType& type, onnx::ValueInfoProto& into);
+
+}  // namespace opsieve

@@ -1,0 +1,113 @@
+#include "graph/test_data.h"
+
+#include <fmt/format.h>
+#include <onnx/onnx-data.pb.h>
+
+#include <map>
+
+#include "graph/diagnose.h"
+#include "graph/tensor_proto.h"
+#include "graph/weights.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace opsieve {
+namespace {
+
+/// The entries of `folder` that are named PREFIX<number>SUFFIX.
+std::map<std::size_t, fs::path> numbered(const fs::path& folder, std::string_view prefix, std::string_view suffix) {
+  std::map<std::size_t, fs::path> found;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    const auto name = entry.path().filename().string();
+    if (!name.starts_with(prefix) || !name.ends_with(suffix)) continue;
+    const auto digits = std::string_view(name).substr(prefix.size(), name.size() - prefix.size() - suffix.size());
+    if (const auto number = parse_number<std::size_t>(digits)) found[*number] = entry.path();
+  }
+  return found;
+}
+
+bool owns_its_folder(const fs::path& model) {
+  if (model.filename() == "model.onnx") return true;
+  std::error_code error;
+  return std::ranges::count_if(fs::directory_iterator(model.parent_path(), error),
+                               [](const auto& entry) { return entry.path().extension() == ".onnx"; }) == 1;
+}
+
+template <typename Proto>
+Proto parse(const std::string& bytes) {
+  Proto proto;
+  if (!proto.ParseFromString(bytes)) throw UserError("it is damaged or truncated");
+  return proto;
+}
+
+Value sequence_value(const onnx::SequenceProto& proto) {
+  Value value{.kind = ValueKind::sequence};
+  for (const auto& item : proto.tensor_values()) value.tensors.push_back(decode_tensor(item));
+  return value;
+}
+
+Value container_value(const std::string& bytes, const DeclaredType& declared) {
+  if (!declared.optional) return sequence_value(parse<onnx::SequenceProto>(bytes));
+  const auto proto = parse<onnx::OptionalProto>(bytes);
+  if (proto.has_tensor_value()) return Value::of(decode_tensor(proto.tensor_value()));
+  return proto.has_sequence_value() ? sequence_value(proto.sequence_value()) : Value{.kind = ValueKind::none};
+}
+
+void check_fit(const TensorType& type, const GraphValue& input) {
+  const auto& declared = input.declared;
+  bool fits = declared.dtype == DType::undefined || declared.dtype == type.dtype;
+  if (declared.dims) {
+    fits = fits && std::ranges::equal(*declared.dims, type.shape, [](const Dim& dim, std::int64_t size) {
+             return dim.size < 0 || dim.size == size;
+           });
+  }
+  if (!fits) throw UserError(fmt::format("it holds {}, which does not fit the input '{}'", type.text(), input.name));
+}
+
+/// A tensor that names an input belongs to it, whatever its file's number.
+void read_input(const Model& model, std::size_t position, const fs::path& path, StoredInputs& into) {
+  if (is_git_lfs_pointer(InputFile(path))) throw UserError("it is a Git LFS pointer", "run `git lfs pull`");
+  const auto bytes = read_file(path);
+  const auto input_at = [&](std::size_t i) -> const GraphValue& { return model.values[model.inputs[i]]; };
+  if (position < model.inputs.size()) {
+    if (const auto& declared = input_at(position).declared; declared.optional || declared.kind != ValueKind::tensor) {
+      if (declared.kind != ValueKind::maps) into.values[position] = container_value(bytes, declared);
+      return;
+    }
+  }
+  const auto proto = parse<onnx::TensorProto>(bytes);
+  for (std::size_t i = 0; i < model.inputs.size(); ++i) {
+    if (input_at(i).name == proto.name()) position = i;
+  }
+  // Old test data also feeds inputs that have an initializer.
+  if (position >= model.inputs.size()) return;
+  auto tensor = WeightFinder(path).find(proto).value().tensors.at(0);
+  // Writers without a bfloat16 type store its bits as uint16.
+  if (tensor.type.dtype == DType::u16 && input_at(position).declared.dtype == DType::bf16)
+    tensor.type.dtype = DType::bf16;
+  check_fit(tensor.type, input_at(position));
+  into.values[position] = Value::of(std::move(tensor));
+}
+
+}  // namespace
+
+StoredInputs read_stored_inputs(const Model& model) {
+  StoredInputs stored;
+  stored.values.resize(model.inputs.size());
+  const auto path = fs::absolute(model.path);
+  const auto sets = numbered(path.parent_path(), "test_data_set_", "");
+  if (sets.empty() || !owns_its_folder(path)) return stored;
+  for (const auto& [position, file] : numbered(sets.begin()->second, "input_", ".pb")) {
+    try {
+      read_input(model, position, file, stored);
+    } catch (const UserError& error) {
+      throw UserError(fmt::format("cannot use its stored input {}: {}", file.string(), error.full_text()),
+                      "replace that file, or remove it to have the input generated");
+    }
+    stored.files.push_back(file);
+  }
+  return stored;
+}
+
+}  // namespace opsieve

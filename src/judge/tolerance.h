@@ -1,0 +1,26 @@
+// How far a float may be from the reference's.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tensor/compare.h"
+
+namespace opsieve {
+
+/// The user's settings. What is left unset follows the type and the reference's typical magnitude.
+struct Tolerance {
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<double> min_pcc;
+  std::optional<double> min_snr_db;
+
+  Bound bound_for(const Tensor& expected) const;
+
+  /// For the cache key.
+  std::string text() const;
+};
+
+double default_rtol(DType dtype);
+
+}  // namespace opsieve

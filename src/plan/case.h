@@ -1,0 +1,47 @@
+// One distinct op configuration: a graph, recipes for its inputs, and a content hash.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/cutout.h"
+#include "tensor/fill.h"
+#include "tensor/hints.h"
+
+namespace opsieve {
+
+struct Use {
+  std::size_t model = 0;  // in Plan::models
+  std::size_t node = 0;
+};
+
+struct Case {
+  std::string id;  // "Conv-3f9a1c07b2d4e655"
+  std::string op;
+  std::string domain;
+  std::string qualified_op;
+  int opset = 0;
+  std::map<std::string, std::string> attributes;
+
+  /// Why nodes could not be cut out, and what to supply. Such a case has no cut-out and stays unjudged.
+  std::string blocked;
+  Cutout cutout;
+  std::vector<Recipe> recipes;  // for each operand; unused where its value is recorded
+  Hints hints;
+  std::uint64_t bytes = 0;  // of operands and outputs, as a measure of cost
+
+  std::vector<Use> uses;  // by model, then by node
+
+  /// Data for each operand, as a function of the id and the seed alone.
+  std::vector<Feed> generate(std::uint64_t seed) const;
+};
+
+/// The id of a node's configuration. It holds no name and no weight's value.
+std::string case_id(const Node& node, std::span<const Operand> operands, std::span<const std::size_t> output_slots);
+
+Case make_case(std::string id, const Node& node, std::vector<Operand> operands, std::span<const CutOutput> outputs);
+Case make_blocked_case(const Node& node, const std::string& reason);
+
+}  // namespace opsieve

@@ -1,0 +1,62 @@
+#include "report/case_view.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace opsieve {
+
+void print_case(const CaseInfo& info, Console& console) {
+  console.line("Case", info.id);
+  console.paragraph("Op",
+                    fmt::format("{}{}{}, opset {}", info.domain, info.domain.empty() ? "" : "::", info.op, info.opset));
+  for (std::size_t i = 0; i < info.operands.size(); ++i) {
+    const auto& operand = info.operands[i];
+    const auto content =
+        operand.value.empty() ? (operand.data.empty() ? "" : "; random data: " + operand.data) : " = " + operand.value;
+    console.paragraph(i == 0 ? "Operands" : "", fmt::format("{}  {} {}{}", i, operand.type, operand.role, content),
+                      Tone::plain, 3);
+  }
+  for (std::string_view label = "Attributes"; const auto& [name, value] : info.attributes) {
+    console.paragraph(std::exchange(label, ""), fmt::format("{} = {}", name, value), Tone::plain, 2);
+  }
+}
+
+void print_result(const Result& result, const std::string& when, Console& console) {
+  const auto& verdict = result.verdict;
+  const auto tone =
+      verdict.status == Status::pass ? Tone::good : (is_failure(verdict.status) ? Tone::bad : Tone::warning);
+  const auto data = result.variant.contains("model") && !result.uses.empty()
+                        ? fmt::format(", on the real data of {} in {}", result.uses[0].node, result.uses[0].model)
+                        : "";
+  console.blank();
+  console.paragraph(name_of(verdict.status),
+                    fmt::format("{}, stage {}{} ({})", result.backend, verdict.stage, data, when), tone);
+  for (const auto& line : split(verdict.message, '\n')) console.paragraph("", line);
+  std::vector<std::string> measures;
+  if (const auto error = verdict.metrics.max_abs_error) measures.push_back(fmt::format("largest error {:.3g}", *error));
+  if (const auto pcc = verdict.metrics.pcc) measures.push_back(fmt::format("PCC {:.6f}", *pcc));
+  if (const auto snr = verdict.metrics.snr_db) measures.push_back(fmt::format("SNR {:.1f} dB", *snr));
+  if (!measures.empty()) console.line("", some_of(measures, measures.size()));
+  for (const auto& warning : verdict.warnings) console.paragraph("Warning", warning, Tone::warning);
+  for (std::string_view label = "Log"; const auto& line : split(trim(verdict.log), '\n'))
+    console.line(std::exchange(label, ""), line);
+}
+
+void print_uses(std::span<const Result> results, Console& console) {
+  std::map<std::string, std::vector<std::string>> nodes_by_model;
+  const auto add = [&](const std::string& model, const std::string& node) {
+    if (!std::ranges::contains(nodes_by_model[model], node)) nodes_by_model[model].push_back(node);
+  };
+  for (const auto& result : results) {
+    for (const auto& use : result.uses) add(use.model, use.node);
+    for (const auto& node : result.other_nodes) add(result.uses.at(0).model, node);
+  }
+  for (std::string_view label = "Used by"; const auto& [model, nodes] : nodes_by_model) {
+    console.paragraph(std::exchange(label, ""), fmt::format("{}: {}", model, some_of(nodes, 8)), Tone::plain, 2);
+  }
+}
+
+}  // namespace opsieve

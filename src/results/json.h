@@ -1,0 +1,24 @@
+// Results as JSON. The keys are a promise to users' programs: add some, never rename or remove one.
+#pragma once
+
+#include <string>
+
+#include "results/results.h"
+
+namespace opsieve {
+
+inline constexpr int results_format = 1;
+
+/// The text of `results.json`.
+std::string to_json_text(const Run& run);
+
+// Single records, for the store. Reading ignores unknown keys, and throws std::exception on damaged text.
+
+std::string to_json_text(const Verdict& verdict);
+std::string to_json_text(const Result& result);
+std::string to_json_text(const CaseInfo& info);
+Verdict parse_verdict(const std::string& text);
+Result parse_result(const std::string& text);
+CaseInfo parse_case(const std::string& text);
+
+}  // namespace opsieve

@@ -1,0 +1,157 @@
+// The model of `results.json`, which every report reads.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "results/status.h"
+
+namespace opsieve {
+
+struct Metrics {
+  std::optional<double> max_abs_error;
+  std::optional<double> pcc;
+  std::optional<double> snr_db;
+};
+
+/// What running and judging a case gave. This is the part that the store reuses.
+struct Verdict {
+  Status status = Status::pass;
+  std::string stage;
+  std::string message;
+  /// For a mismatch, what differs: "count", "type", "shape", or "f32 values".
+  std::string difference;
+  Metrics metrics;
+  std::vector<std::string> warnings;
+  std::string log;  // kept for failures only
+};
+
+struct NodeUse {
+  std::string model;
+  std::string node;
+};
+
+struct Result {
+  std::string id;
+  std::string case_id;
+  std::string backend;
+  std::map<std::string, std::string> variant;
+  std::string op;
+  Verdict verdict;
+  std::string cause;  // empty on a pass
+  bool cached = false;
+  std::optional<double> seconds;  // inside the back end; never reused
+  std::vector<NodeUse> uses;
+  /// With real data, `uses` names the node sampled, and these are its model's other nodes of the same configuration.
+  std::vector<std::string> other_nodes;
+
+  bool expected() const { return !is_failure(verdict.status); }
+};
+
+struct OperandInfo {
+  std::string type;   // "f32[1,64,56,56]"
+  std::string role;   // "activation", "parameter" or "constant"
+  std::string value;  // where it is part of the configuration
+  std::string data;   // how it is generated otherwise
+};
+
+struct CaseInfo {
+  std::string id;
+  std::string op;
+  std::string domain;
+  int opset = 0;
+  std::vector<OperandInfo> operands;
+  std::map<std::string, std::string> attributes;
+  std::uint64_t bytes = 0;
+
+  /// "f32[1,128,20,20] f32[4]=[1,1,2,2] mode=nearest".
+  std::string signature() const;
+};
+
+struct ModelInfo {
+  std::string name;
+  std::string path;
+  std::string error;  // why it cannot be loaded
+  std::size_t nodes = 0;
+  std::size_t folded = 0;
+  std::size_t cases = 0;  // distinct ones in the model, selected or not
+  std::map<std::string, std::int64_t> dims;
+  std::vector<std::string> warnings;
+};
+
+struct BackendInfo {
+  std::string label;
+  std::string spec;
+  std::string version;
+  std::string device;
+  std::string fingerprint;
+};
+
+struct Cause {
+  std::string id;
+  std::string key;
+  std::string title;
+  std::string backend;
+  Status status = Status::error;
+  std::string stage;
+  std::vector<std::string> models;
+  std::size_t frees = 0;             // models left without a failure once it and the causes before it are fixed
+  std::vector<std::size_t> results;  // in Run::results, smallest case first
+};
+
+struct Timing {
+  double seconds = 0;
+  double planning_seconds = 0;
+  double backend_seconds = 0;  // inside compilers and runtimes, the reference too, summed over all workers
+  std::size_t jobs = 1;
+};
+
+enum class Conclusion : std::uint8_t {
+  as_expected,
+  unexpected,  // a result, or a model that could not be loaded
+  nothing_judged,
+};
+
+struct Run {
+  std::string command;
+  std::vector<std::string> arguments;
+  std::string opsieve_version;
+  std::string started;  // UTC, as in ISO 8601
+  std::string host;
+  std::string cpu;
+  std::uint64_t seed = 0;
+  std::string data;
+  BackendInfo reference;
+  std::vector<BackendInfo> backends;
+  Timing timing;
+  std::size_t reference_runs = 0;
+
+  std::vector<ModelInfo> models;
+  std::map<std::string, CaseInfo> cases;  // the selected ones, by id
+  std::vector<Result> results;
+  std::vector<Cause> causes;  // in the order to fix them
+
+  Conclusion conclusion() const;
+  std::size_t node_count() const;
+  std::size_t count(bool (*matches)(const Result&)) const;
+};
+
+/// One model's results on one back end, counted by configuration.
+struct Score {
+  std::size_t passed = 0;
+  std::size_t failed = 0;
+  std::size_t unjudged = 0;
+  std::vector<const Result*> results;
+  std::vector<std::string> causes;  // ids, in the order to fix them
+
+  bool all_pass() const { return passed > 0 && passed == results.size(); }
+};
+
+/// By model name, then by back end label. A pair without results has no entry.
+using Scores = std::map<std::string, std::map<std::string, Score>>;
+Scores score_models(const Run& run);
+
+}  // namespace opsieve

@@ -1,0 +1,31 @@
+// How a case ended on one back end.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+namespace opsieve {
+
+enum class Status : std::uint8_t { pass, mismatch, unsupported, error, crash, timeout, oom, skipped, unjudged };
+
+inline constexpr auto status_names = std::to_array<std::string_view>(
+    {"pass", "mismatch", "unsupported", "error", "crash", "timeout", "oom", "skipped", "unjudged"});
+
+inline std::string_view name_of(Status status) { return status_names.at(std::to_underlying(status)); }
+
+inline std::optional<Status> status_named(std::string_view name) {
+  for (std::size_t i = 0; i < status_names.size(); ++i) {
+    if (status_names.at(i) == name) return static_cast<Status>(i);
+  }
+  return std::nullopt;
+}
+
+/// `skipped` and `unjudged` are neither a failure nor a pass.
+inline bool is_failure(Status status) {
+  return status != Status::pass && status != Status::skipped && status != Status::unjudged;
+}
+
+}  // namespace opsieve

@@ -1,0 +1,131 @@
+#include "run/trial.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "judge/verdict.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace opsieve {
+namespace {
+
+constexpr std::size_t most_donors = 3;
+constexpr std::string_view supply_inputs = "; supply valid inputs in test_data_set_0/ beside a model.onnx";
+
+void add_conditions(const Outcome& outcome, Finding& finding) {
+  finding.repeatable = finding.repeatable && outcome.repeatable;
+  finding.seconds = std::max(finding.seconds, outcome.seconds);
+  finding.memory = std::max(finding.memory, outcome.peak_memory);
+  finding.late_files.insert_range(outcome.late_files);
+}
+
+}  // namespace
+
+std::vector<Use> donors_of(const Case& tested) {
+  std::vector<Use> donors;
+  for (const auto& use : tested.uses) {
+    if (donors.size() < most_donors && (donors.empty() || donors.back().model != use.model)) donors.push_back(use);
+  }
+  return donors;
+}
+
+bool Trial::can_run() {
+  problem_ = case_.blocked;
+  if (const auto reason = too_large(case_.bytes)) {
+    problem_ = *reason + "; use smaller sizes with --dim, or a larger machine";
+    base_.repeatable = false;
+  }
+  return problem_.empty();
+}
+
+void Trial::prepare_random(std::uint64_t seed) {
+  if (!can_run() || ask_reference([&] { return case_.generate(seed); }, "generated data")) return;
+  if (reference_.status == Status::unsupported || reference_.status == Status::oom) return;
+  for (const auto& use : donors_of(case_)) {
+    const auto& model = plan_.models[use.model];
+    Tracer tracer{model.resolved, lane_};
+    const auto digest = model.data_digest();
+    base_.donors.push_back(digest);
+    if (ask_reference([&] { return tracer.capture(use.node, case_.cutout.operands); },
+                      "generated data or the model's values")) {
+      base_.donors = {digest};
+      note_ = "the reference gave no answer for generated data, so values captured from a model were used";
+      return;
+    }
+    if (reference_.status == Status::timeout) return;
+  }
+}
+
+void Trial::prepare_real(Tracer& tracer, std::size_t node) {
+  if (can_run()) ask_reference([&] { return tracer.capture(node, case_.cutout.operands); }, "the model's values");
+}
+
+bool Trial::ask_reference(const std::function<std::expected<std::vector<Feed>, Refusal>()>& get_feeds,
+                          std::string_view data) {
+  try {
+    const auto feeds = get_feeds();
+    if (!feeds) {
+      problem_ +=
+          fmt::format("{}its real inputs are unknown, because {}", problem_.empty() ? "" : "; ", feeds.error().message);
+      problem_ += feeds.error().unsupported ? "; give --reference a back end that runs it" : supply_inputs;
+      // An upstream node may have met a limit.
+      base_.repeatable = base_.repeatable && feeds.error().unsupported;
+      return false;
+    }
+    job_ = lane_.stage(case_.cutout, *feeds);
+  } catch (const UserError& error) {
+    problem_ = error.full_text();
+    base_.repeatable = false;
+    return false;
+  }
+  reference_ = lane_.run(lane_.reference(), job_);
+  ++reference_runs_;
+  add_conditions(reference_, base_);
+
+  const auto& op = case_.qualified_op;
+  if (reference_.status == Status::unsupported) {
+    problem_ = fmt::format("{} is unsupported by the reference ({}); give --reference a back end that runs it", op,
+                           reference_.message);
+  } else if (reference_.status == Status::timeout || reference_.status == Status::oom) {
+    problem_ = fmt::format("the reference could not finish {}: {}; raise that limit", op, reference_.message);
+  } else if (reference_.status != Status::pass) {
+    problem_ = fmt::format("the reference cannot run {} on {} ({}){}", op, data, reference_.message, supply_inputs);
+  } else if (reference_.outputs.size() != case_.cutout.output_count) {
+    problem_ = fmt::format("the reference gave {} for {}, which has {}; give another --reference",
+                           counted(reference_.outputs.size(), "output"), op, case_.cutout.output_count);
+  } else if (!can_judge_by(reference_.outputs, case_.hints)) {
+    problem_ = fmt::format("the reference gives nothing finite for {} on {}{}", op, data, supply_inputs);
+  } else {
+    problem_.clear();
+  }
+  return problem_.empty();
+}
+
+Finding Trial::run(std::size_t backend, const Tolerance& tolerance) {
+  auto finding = base_;
+  auto& verdict = finding.verdict;
+  if (!problem_.empty()) {
+    verdict = {.status = Status::unjudged,
+               .stage = reference_.stage.empty() ? "import" : reference_.stage,
+               .message = problem_};
+    return finding;
+  }
+  const auto* first_operand = job_.first_operand ? &*job_.first_operand : nullptr;
+  const auto outcome = lane_.run(lane_.backend(backend), job_, [&](const Outcome& ran) {
+    verdict = judge(ran.outputs, reference_.outputs, case_.hints, first_operand, tolerance);
+    return verdict.status != Status::pass;
+  });
+  if (outcome.status != Status::pass)
+    verdict = {.status = outcome.status, .stage = outcome.stage, .message = outcome.message};
+  if (verdict.status != Status::pass) verdict.log = outcome.log;
+  if (verdict.status == Status::pass && !note_.empty())
+    verdict.message += (verdict.message.empty() ? "" : "; ") + note_;
+  if (!outcome.warning.empty()) verdict.warnings.push_back(outcome.warning);
+  finding.backend_seconds = outcome.backend_seconds > 0 ? outcome.backend_seconds : outcome.seconds;
+  add_conditions(outcome, finding);
+  return finding;
+}
+
+}  // namespace opsieve

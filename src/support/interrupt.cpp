@@ -1,0 +1,41 @@
+#include "support/interrupt.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace opsieve {
+namespace {
+
+std::atomic<bool>& interrupted() {
+  static constinit std::atomic<bool> flag{false};
+  return flag;
+}
+
+void on_signal(int /*signal*/) {
+  if (interrupted().exchange(true)) ::_exit(130);
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGINT, &action, nullptr);
+  ::sigaction(SIGTERM, &action, nullptr);
+  // Under nohup, SIGHUP is ignored on purpose.
+  struct sigaction hangup{};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
+  // A closed pipe on stdout must not end a run before its reports are written.
+  action.sa_handler = SIG_IGN;
+  ::sigaction(SIGPIPE, &action, nullptr);
+}
+
+void throw_if_interrupted() {
+  if (interrupted()) throw Interrupted{};
+}
+
+}  // namespace opsieve

@@ -1,0 +1,174 @@
+#include "tensor/compare.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "tensor/compare_simd.h"
+#include "tensor/elements.h"
+
+namespace opsieve {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr std::size_t sample_size = 512;
+
+/// Finite, non-zero values from across the tensor. The offsets vary so that no column is favoured or missed.
+std::vector<double> sample(const Tensor& tensor) {
+  const auto count = tensor.type.part_count();
+  std::vector<double> values;
+  const auto take = [&](std::size_t index) {
+    if (const double value = tensor.number(index); std::isfinite(value) && value != 0) values.push_back(value);
+  };
+  const auto stride = std::max<std::size_t>(count / sample_size, 1);
+  for (std::size_t i = 0; (i + 1) * stride <= count; ++i) take((i * stride) + ((i * 0x9E3779B1U >> 7) % stride));
+  // A sparse tensor needs a closer look.
+  if (stride > 1 && values.size() < 8) {
+    for (std::size_t i = 0; i < count && values.size() < sample_size; ++i) take(i);
+  }
+  return values;
+}
+
+double median(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + ((std::ssize(values) - 1) / 2);
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+/// The first pair of finite elements. Sums taken around them do not cancel when the mean dwarfs the spread.
+void choose_pivots(const Tensor& actual, const Tensor& expected, Tally& tally) {
+  for (std::size_t i = 0; i < expected.type.part_count(); ++i) {
+    if (!std::isfinite(actual.number(i)) || !std::isfinite(expected.number(i))) continue;
+    tally.actual_pivot = actual.number(i);
+    tally.expected_pivot = expected.number(i);
+    return;
+  }
+}
+
+void tally_decoded(const Tensor& actual, const Tensor& expected, Tally& tally) {
+  constexpr std::size_t block = 512;
+  std::array<double, block> left{};
+  std::array<double, block> right{};
+  const auto count = expected.type.part_count();
+  for (std::size_t first = 0; first < count; first += block) {
+    const auto length = std::min(block, count - first);
+    for (std::size_t i = 0; i < length; ++i) {
+      left[i] = actual.number(first + i);
+      right[i] = expected.number(first + i);
+    }
+    tally_simd(DType::f64, std::as_bytes(std::span(left).first(length)), std::as_bytes(std::span(right).first(length)),
+               tally);
+  }
+}
+
+std::optional<double> if_finite(double value) { return std::isfinite(value) ? std::optional(value) : std::nullopt; }
+
+Comparison summarise(const Tally& tally) {
+  Comparison result{
+      .off = tally.off, .finite = tally.finite, .max_abs_error = tally.max_error, .max_expected = tally.max_expected};
+  if (tally.finite == 0) return result;
+  const auto n = static_cast<double>(tally.finite);
+  const double actual_spread = tally.actual_squares - (tally.actual * tally.actual / n);
+  const double expected_spread = tally.expected_squares - (tally.expected * tally.expected / n);
+  const double covariance = tally.products - (tally.actual * tally.expected / n);
+  if (actual_spread > 0 && expected_spread > 0) {
+    const auto pcc = if_finite(covariance / std::sqrt(actual_spread) / std::sqrt(expected_spread));
+    if (pcc) result.pcc = std::clamp(*pcc, -1.0, 1.0);
+  }
+  const double mean = tally.expected_pivot + (tally.expected / n);
+  result.snr_db = if_finite(10 * std::log10((expected_spread + (n * mean * mean)) / tally.error_squares));
+  return result;
+}
+
+/// |actual - expected| for integers and booleans, with no rounding.
+long double exact_error(const Tensor& actual, const Tensor& expected, std::size_t index) {
+  const auto dtype = expected.type.dtype;
+  return std::abs(load_exact(dtype, actual.bytes, index) - load_exact(dtype, expected.bytes, index));
+}
+
+double float_excess(double actual, double expected, const Bound& bound) {
+  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
+  if (!std::isfinite(actual) || !std::isfinite(expected)) return infinity;
+  return std::abs(actual - expected) / (bound.atol + (bound.rtol * std::abs(expected)));
+}
+
+}  // namespace
+
+Comparison compare(const Tensor& actual, const Tensor& expected, const Bound& bound) {
+  const auto dtype = expected.type.dtype;
+  const auto count = expected.type.count();
+  if (dtype == DType::string) {
+    const auto left = actual.strings();
+    const auto right = expected.strings();
+    Comparison result;
+    for (std::size_t i = 0; i < count; ++i) result.off += left[i] != right[i] ? 1U : 0U;
+    return result;
+  }
+
+  Tally tally{.bound = bound};
+  choose_pivots(actual, expected, tally);
+  if (has_simd_tally(part_type(dtype))) {
+    tally_simd(part_type(dtype), actual.bytes, expected.bytes, tally);
+  } else {
+    tally_decoded(actual, expected, tally);
+  }
+  auto result = summarise(tally);
+  if (is_float(dtype)) return result;
+
+  // Doubles serve for PCC and SNR only.
+  result.off = 0;
+  if (std::ranges::equal(actual.bytes, expected.bytes)) return result;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto error = exact_error(actual, expected, i);
+    result.off += error != 0 ? 1U : 0U;
+    result.max_abs_error = std::max(result.max_abs_error, static_cast<double>(error));
+  }
+  return result;
+}
+
+WorstElement find_worst(const Tensor& actual, const Tensor& expected, const Bound& bound) {
+  const auto& type = expected.type;
+  if (type.dtype == DType::string) {
+    const auto left = actual.strings();
+    const auto right = expected.strings();
+    return {.index = static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin()),
+            .excess = infinity};
+  }
+  const bool real = is_float(type.dtype);
+  WorstElement worst;
+  for (std::size_t i = 0; i < type.part_count(); ++i) {
+    const double excess = real ? float_excess(actual.number(i), expected.number(i), bound)
+                               : static_cast<double>(exact_error(actual, expected, i));
+    if (excess > worst.excess) worst = {.index = i / (type.part_count() / type.count()), .excess = excess};
+  }
+  if (!real) worst.excess = infinity;
+  return worst;
+}
+
+// A mask can fill most of a tensor, so a median alone does not escape it. Masks are large and have one sign (-1e4
+// is the smallest in common use), whereas large sums, whose cancellation needs the allowance, have both.
+double typical_magnitude(const Tensor& tensor) {
+  constexpr double large = 9000;
+  constexpr double huge = 1e30;
+  auto values = sample(tensor);
+  std::erase_if(values, [](double value) { return std::abs(value) >= huge; });
+  const bool both_signs = std::ranges::any_of(values, [](double value) { return value >= large; }) &&
+                          std::ranges::any_of(values, [](double value) { return value <= -large; });
+  for (double& value : values) value = std::abs(value);
+  if (!both_signs) std::erase_if(values, [](double size) { return size >= large; });
+  return median(std::move(values));
+}
+
+bool has_finite_or_is_empty(const Tensor& tensor) {
+  const auto count = tensor.type.part_count();
+  if (!is_float(tensor.type.dtype) || count == 0) return true;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (std::isfinite(tensor.number(i))) return true;
+  }
+  return false;
+}
+
+}  // namespace opsieve

@@ -1,0 +1,169 @@
+#include "common/serve.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <iostream>
+#include <set>
+
+#include "backend/wire.h"
+#include "support/child_process.h"
+#include "support/error.h"
+#include "support/host.h"
+#include "support/shared_memory.h"
+
+namespace opsieve::worker {
+namespace {
+
+class Channel {
+ public:
+  void send(const Json& message) const {
+    const auto line = json_text(message) + "\n";
+    for (std::string_view rest = line; !rest.empty();) {
+      const auto count = ::write(descriptor_.get(), rest.data(), rest.size());
+      if (count < 0 && errno != EINTR) ::_exit(1);
+      rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    }
+  }
+
+  /// Nothing once opsieve has closed the channel.
+  std::optional<Json> receive() {
+    while (!buffer_.contains('\n')) {
+      std::array<char, 4096> chunk{};
+      const auto count = ::read(descriptor_.get(), chunk.data(), chunk.size());
+      if (count < 0 && errno == EINTR) continue;
+      if (count <= 0) return std::nullopt;
+      buffer_.append(chunk.data(), static_cast<std::size_t>(count));
+    }
+    const auto end = buffer_.find('\n');
+    auto message = Json::parse(buffer_.substr(0, end));
+    buffer_.erase(0, end + 1);
+    return message;
+  }
+
+ private:
+  Descriptor descriptor_{wire::channel_descriptor};
+  std::string buffer_;
+};
+
+class Server final : public Reply {
+ public:
+  Server(Channel& channel, Compiler& compiler) : channel_(channel), compiler_(compiler) {}
+
+  void serve() {
+    const auto description = compiler_.describe();
+    auto files = new_files();
+    for (const auto& file : description.files) files.push_back(file);
+    channel_.send({{"protocol", wire::protocol_version},
+                   {"version", description.version},
+                   {"device", description.device},
+                   {"files", files}});
+    while (const auto message = channel_.receive()) answer(*message);
+  }
+
+  void enter(std::string_view stage) override { send({{"stage", stage}}); }
+
+  void give(std::span<const Value> outputs) override {
+    const auto start = Clock::now();
+    wire::Layout layout;
+    auto& described = answer_["outputs"] = Json::array();
+    for (const auto& value : outputs) described.push_back(wire::place_value(Feed(value), layout));
+    const auto memory = reply_memory_.write_view(layout.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) wire::write_value(Feed(outputs[i]), described[i], memory);
+    bytes_moved_ += layout.size();
+    copy_seconds_ = seconds_since(start);
+  }
+
+ private:
+  std::vector<NamedValue> read_values(const Json& list, std::span<const std::byte> memory) {
+    std::vector<NamedValue> values;
+    for (const auto& item : list) {
+      values.push_back({.name = item.at("name"), .value = wire::read_value(item, memory)});
+      bytes_moved_ += values.back().value.type().byte_size();
+    }
+    return values;
+  }
+
+  void answer(const Json& message) {
+    bytes_moved_ = 0;
+    copy_seconds_ = 0;
+    answer_ = {{"failure", "error"}, {"message", "the worker gave no outputs"}};
+    const auto memory = request_memory_.read_view();
+    const Request request{.model = wire::read_bytes(message.at("model"), memory),
+                          .inputs = read_values(message.at("inputs"), memory),
+                          .constants = read_values(message.at("constants"), memory)};
+    const auto start = Clock::now();
+    try {
+      compiler_.run(request, *this);
+      if (answer_.contains("outputs")) answer_ = {{"outputs", std::move(answer_["outputs"])}};
+    } catch (const Unsupported& error) {
+      answer_ = {{"failure", "unsupported"}, {"message", error.what()}};
+    } catch (const std::bad_alloc&) {
+      answer_ = {{"failure", "oom"}, {"message", "an allocation failed"}};
+    } catch (const std::exception& error) {
+      answer_ = {{"failure", "error"}, {"message", error.what()}};
+    }
+    answer_["seconds"] = seconds_since(start) - copy_seconds_;
+    std::cout.flush();
+    std::ignore = std::fflush(stdout);
+    send(std::move(answer_));
+    // Cases come largest first, so memory far beyond this one's needs will not be needed again.
+    release_freed_memory_over((std::uint64_t{512} << 20) + (8 * bytes_moved_));
+  }
+
+  std::vector<std::string> new_files() {
+    auto files = loaded_libraries();
+    std::erase_if(files, [this](const std::string& file) { return !reported_.insert(file).second; });
+    for (auto& file : files) file = std::filesystem::absolute(file);
+    return files;
+  }
+
+  void send(Json message) {
+    if (const auto files = new_files(); !files.empty()) message["files"] = files;
+    channel_.send(message);
+  }
+
+  Channel& channel_;
+  Compiler& compiler_;
+  SharedMemory request_memory_{Descriptor(wire::request_memory_descriptor)};
+  SharedMemory reply_memory_{Descriptor(wire::reply_memory_descriptor)};
+  std::set<std::string> reported_;
+  Json answer_;
+  std::uint64_t bytes_moved_ = 0;
+  double copy_seconds_ = 0;
+};
+
+}  // namespace
+
+int serve(int argc, char** argv, const std::function<std::unique_ptr<Compiler>(const Options&)>& create) {
+  for (const int descriptor :
+       {wire::channel_descriptor, wire::request_memory_descriptor, wire::reply_memory_descriptor}) {
+    if (::fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0) continue;
+    std::cerr << "This program is a worker that opsieve starts; see docs/workers.md.\n";
+    return 2;
+  }
+  keep_freed_memory();
+  Options options;
+  for (const std::string_view argument : std::span(argv, static_cast<std::size_t>(argc)).subspan(1)) {
+    const auto equals = argument.find('=');
+    options.emplace(argument.substr(0, equals), argument.substr(equals + 1));
+  }
+  Channel channel;
+  std::unique_ptr<Compiler> compiler;
+  try {
+    compiler = create(options);
+  } catch (const UserError& error) {
+    channel.send({{"unavailable", error.what()}, {"hint", error.hint()}});
+    return 1;
+  } catch (const std::exception& error) {
+    channel.send({{"unavailable", error.what()}});
+    return 1;
+  }
+  Server(channel, *compiler).serve();
+  return 0;
+}
+
+}  // namespace opsieve::worker

@@ -14,7 +14,7 @@ file(CREATE_LINK "${ONNXRUNTIME_LIBRARY}" "${libexec}/libonnxruntime.so" SYMBOLI
 add_executable(onnxruntime-worker
   onnxruntime/library.cpp onnxruntime/main.cpp onnxruntime/session_options.cpp onnxruntime/values.cpp)
 target_include_directories(onnxruntime-worker SYSTEM PRIVATE "${ONNXRUNTIME_INCLUDE}")
-target_link_libraries(onnxruntime-worker PRIVATE opsieve_worker ${CMAKE_DL_LIBS})
+target_link_libraries(onnxruntime-worker PRIVATE opsieve_worker re2::re2 ${CMAKE_DL_LIBS})
 
 find_package(OpenVINO REQUIRED COMPONENTS Runtime)
 add_executable(openvino-worker openvino/main.cpp openvino/model_bytes.cpp)

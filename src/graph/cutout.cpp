@@ -93,6 +93,27 @@ void add_input(const Node& node, const Operand& operand, onnx::GraphProto& graph
   write_type(declaration_of(operand), input);
 }
 
+void add_seeds(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+  for (auto& node : nodes) {
+    for_each_subgraph(node, [](onnx::GraphProto& graph) { add_seeds(*graph.mutable_node()); });
+    if (!may_be_random(node) || find_attribute(node, "seed") != nullptr) continue;
+    auto& seed = *node.add_attribute();
+    seed.set_name("seed");
+    if (node.op_type() == "Dropout") {
+      seed.set_type(onnx::AttributeProto::INT);
+      seed.set_i(1);
+    } else {
+      seed.set_type(onnx::AttributeProto::FLOAT);
+      seed.set_f(1);
+    }
+  }
+}
+
+void leave_sizes_open(onnx::ValueInfoProto& input) {
+  if (!input.type().tensor_type().has_shape()) return;
+  for (auto& dim : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) dim.clear_dim_value();
+}
+
 /// Puts it before the graph's last node.
 void add_empty_sequence(const Node& node, const Operand& operand, onnx::GraphProto& graph) {
   auto& maker = *graph.add_node();
@@ -107,8 +128,12 @@ void add_empty_sequence(const Node& node, const Operand& operand, onnx::GraphPro
 
 }  // namespace
 
-Cutout cut(const Node& node, std::vector<Operand> operands, std::span<const CutOutput> outputs) {
+Cutout cut(const Node& node, std::vector<Operand> operands, std::span<const CutOutput> outputs, Randomness randomness) {
   auto model = lone_node(node, operands);
+  if (randomness == Randomness::seeded) {
+    add_seeds(*model.mutable_graph()->mutable_node());
+    for (auto& function : *model.mutable_functions()) add_seeds(*function.mutable_node());
+  }
   model.set_ir_version(lowest_ir_version(node, operands, outputs));
   auto& graph = *model.mutable_graph();
   Cutout cutout{.output_count = outputs.size()};
@@ -119,6 +144,11 @@ Cutout cut(const Node& node, std::vector<Operand> operands, std::span<const CutO
     } else if (!operand.constant) {
       add_input(node, operand, graph);
     }
+  }
+  // Exporters guard ops such as Squeeze with an If on a size. With the sizes fixed, a runtime's inference would
+  // refuse the branch that is not taken.
+  if (node.has_body && !infer_outputs(node, operands)) {
+    for (auto& input : *graph.mutable_input()) leave_sizes_open(input);
   }
   for (const auto& output : outputs) {
     auto& declaration = *graph.add_output();

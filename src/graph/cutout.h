@@ -39,7 +39,13 @@ struct Cutout {
   std::size_t output_count = 0;
 };
 
-Cutout cut(const Node& node, std::vector<Operand> operands, std::span<const CutOutput> outputs);
+enum class Randomness : std::uint8_t {
+  as_given,
+  seeded,  // every random op gets a seed, so that what follows from its values repeats
+};
+
+Cutout cut(const Node& node, std::vector<Operand> operands, std::span<const CutOutput> outputs,
+           Randomness randomness = Randomness::as_given);
 
 /// ONNX's inference for each of the node's output slots. It can leave a type incomplete, and can be wrong to refuse.
 std::expected<std::vector<DeclaredType>, std::string> infer_outputs(const Node& node,

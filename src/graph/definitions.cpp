@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <onnx/defs/schema.h>
 
-#include <array>
-
 #include "graph/canonical.h"
 #include "support/error.h"
 #include "support/hash.h"
@@ -16,8 +14,6 @@ using Opsets = std::map<std::string, int>;
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 constexpr int signature_version = 1;
-constexpr auto random_ops = std::to_array<std::string_view>(
-    {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"});
 
 template <typename Imports>
 void add_opsets(const Imports& imports, Opsets& into) {
@@ -145,9 +141,8 @@ class Definitions::Describer {
           definitions_.ir_version_, domain.empty() ? "" : domain + " ", meaning.opset,
           static_cast<int>(onnx::IR_VERSION), *newest);
     }
-    // Whether an inner Dropout trains is a run-time value, and one that is given the flag usually does.
-    const bool inner_dropout = &proto != node_.proto && proto.op_type() == "Dropout" && proto.input_size() > 2;
-    if (domain.empty() && (inner_dropout || std::ranges::contains(random_ops, proto.op_type()))) node_.is_random = true;
+    // A Dropout's own case records its training flag. Inside a body that flag cannot be seen.
+    if (may_be_random(proto) && (&proto != node_.proto || proto.op_type() != "Dropout")) node_.is_random = true;
     if (meaning.schema == nullptr && meaning.function == nullptr) node_.has_custom_ops = true;
 
     key_.add("domain", domain).add("op", proto.op_type()).add("opset", meaning.version);

@@ -1,6 +1,15 @@
 #include "graph/proto.h"
 
+#include <array>
+
 namespace opsieve {
+
+bool may_be_random(const onnx::NodeProto& node) {
+  constexpr auto random_ops = std::to_array<std::string_view>(
+      {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"});
+  if (!node.domain().empty()) return false;
+  return std::ranges::contains(random_ops, node.op_type()) || (node.op_type() == "Dropout" && node.input_size() > 2);
+}
 
 DeclaredType declared_type(const onnx::TypeProto& type) {
   DeclaredType declared;

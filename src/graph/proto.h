@@ -39,6 +39,9 @@ void for_each_subgraph(onnx::NodeProto& node, const Visit& visit) {
   }
 }
 
+/// A random op, or a Dropout that is given its training flag.
+bool may_be_random(const onnx::NodeProto& node);
+
 DeclaredType declared_type(const onnx::TypeProto& type);
 
 /// Leaves `into` without a type if too little is known to state one.

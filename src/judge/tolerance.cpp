@@ -9,7 +9,7 @@
 namespace opsieve {
 namespace {
 
-/// Stands in for the typical magnitude of a reference that is all zeros or masks.
+/// Stands in for the typical magnitude of a reference that is all zeros or masks, or a saturated activation.
 constexpr double assumed_magnitude = 1e-2;
 
 /// Below this, flushing to zero is common and harmless.
@@ -34,15 +34,15 @@ double default_rtol(DType dtype) {
   }
 }
 
-Bound Tolerance::bound_for(const Tensor& expected) const {
+Bound Tolerance::bound_for(const Tensor& expected, bool unit_scale) const {
   const auto dtype = expected.type.dtype;
   if (!is_float(dtype)) return {};
   const double relative = rtol.value_or(default_rtol(dtype));
   if (atol || relative == 0) return {.rtol = relative, .atol = atol.value_or(0)};
   // A sum's rounding error follows the size of its terms, and not of a result that happens to cancel.
-  const double typical = typical_magnitude(expected);
-  return {.rtol = relative,
-          .atol = std::max(relative * (typical > 0 ? typical : assumed_magnitude), underflow_allowance(dtype))};
+  double typical = typical_magnitude(expected);
+  if (typical == 0 || unit_scale) typical = std::max(typical, assumed_magnitude);
+  return {.rtol = relative, .atol = std::max(relative * typical, underflow_allowance(dtype))};
 }
 
 std::string Tolerance::text() const { return fmt::format("{} {} {} {}", rtol, atol, min_pcc, min_snr_db); }

@@ -15,7 +15,7 @@ struct Tolerance {
   std::optional<double> min_pcc;
   std::optional<double> min_snr_db;
 
-  Bound bound_for(const Tensor& expected) const;
+  Bound bound_for(const Tensor& expected, bool unit_scale) const;
 
   /// For the cache key.
   std::string text() const;

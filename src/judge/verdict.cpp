@@ -63,8 +63,8 @@ class Judge {
     if (!std::ranges::contains(notes_, text)) notes_.push_back(text);
   }
 
-  void values(std::size_t output, const Tensor& actual, const Tensor& expected) {
-    const auto bound = tolerance_.bound_for(expected);
+  void values(std::size_t output, const Tensor& actual, const Tensor& expected, bool unit_scale) {
+    const auto bound = tolerance_.bound_for(expected, unit_scale);
     const auto comparison = compare(actual, expected, bound);
     const auto difference = fmt::format("{} values", info(expected.type.dtype).name);
     add_metrics(comparison);
@@ -150,7 +150,7 @@ Verdict judge(std::span<const Value> actual, std::span<const Value> expected, co
       continue;
     }
     for (std::size_t item = 0; item < expected[i].tensors.size(); ++item) {
-      judge.values(i, resolved[i].tensors[item], expected[i].tensors[item]);
+      judge.values(i, resolved[i].tensors[item], expected[i].tensors[item], hints.unit_scale);
     }
   }
   return std::move(judge).finish();

@@ -49,10 +49,17 @@ std::optional<Ties> ties_of(const Node& node, const OperandView& view, std::span
   return std::nullopt;
 }
 
+bool has_unit_scale(const Node& node) {
+  constexpr auto ops = std::to_array<std::string_view>({"Celu", "Cos", "Elu", "Erf", "GRU", "HardSigmoid", "HardSwish",
+                                                        "Log", "LogSoftmax", "LSTM", "Mish", "RNN", "Selu", "Sigmoid",
+                                                        "Sin", "Softplus", "Swish", "Tanh"});
+  return std::ranges::contains(ops, node.qualified_op) || node.op.ends_with("Gelu");
+}
+
 Hints hints_for(const Node& node, const OperandView& view, std::span<const CutOutput> outputs) {
   const bool dropout = node.qualified_op == "Dropout";
   const bool drops = dropout && view.scalar(2).value_or(0) != 0 && view.scalar(1).value_or(1) != 0;
-  Hints hints{.ties = ties_of(node, view, outputs)};
+  Hints hints{.ties = ties_of(node, view, outputs), .unit_scale = has_unit_scale(node)};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     // Before opset 12, Dropout's mask is unspecified outside training.
     const bool unspecified = dropout && node.version < 12 && outputs[i].slot == 1;

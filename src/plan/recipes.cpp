@@ -88,6 +88,8 @@ std::optional<Recipe> cast_domain(const OperandView& view, const Slot& slot, DTy
   if (*target == DType::boolean) return Recipe::steps(-3, 3, is_float(dtype) ? 0.5 : 1);
   const auto general = general_recipe(dtype);
   const auto [low, high] = range_of(*target);
+  // Runtimes differ on whether a cast to a packed integer rounds or truncates.
+  if (is_integer(*target) && info(*target).bits < 8) return Recipe::steps(low, high);
   if (low <= general.low && high >= general.high) return std::nullopt;
   return Recipe::uniform(std::max(low, general.low), std::min(high, general.high));
 }
@@ -171,6 +173,10 @@ std::optional<Recipe> revealing_recipe(const OperandView& view, const Slot& slot
   if (any_slot_of({"Ceil", "Floor", "Round"})) return Recipe::steps(-16, 16, 0.25);
   if (any_slot_of({"IsInf", "IsNaN"})) return Recipe{.kind = Recipe::Kind::specials, .low = -4, .high = 4};
   if (is(slot, {"CumProd", "ReduceProd"}, 0)) return Recipe::nonzero(0.9, 1.1);
+  // Wider scores would magnify the rounding of half floats past any useful bound.
+  if (slot.op.contains("Attention") && is_float(type.dtype) && slot.index < 3) return Recipe::uniform(-1, 1);
+  // The op derives a step of 3/64 from this range, so no value falls on a rounding tie.
+  if (is(slot, {"DynamicQuantizeLinear"}, 0)) return Recipe::steps(-300, 465, 1.0 / 64);
   if (is(slot, {"GridSample"}, 1)) return Recipe::uniform(-1.1, 1.1);
   if (is(slot, {"QuantizeLinear", "com.microsoft::QuantizeLinear"}, 0)) return quantize_recipe(view);
   return is_integer(type.dtype) ? integer_recipe(view, slot, type.dtype) : weight_recipe(view, slot, type);

@@ -114,12 +114,12 @@ std::expected<std::vector<Value>, Refusal> Tracer::compute(const Node& node) {
 
   const auto key = is_small ? case_id(node, operands, {}) : "";
   if (const auto known = small_results_.find(key); known != small_results_.end()) return known->second;
-  auto results = evaluator_.evaluate(cut(node, std::move(operands), outputs), feeds);
+  auto results = evaluator_.evaluate(cut(node, std::move(operands), outputs, Randomness::seeded), feeds);
   if (!results) {
     auto refusal = results.error();
-    refusal.message =
-        fmt::format("the reference {} {} ({})", refusal.unsupported ? "reports as unsupported" : "fails on",
-                    node.qualified_op, refusal.message);
+    refusal.message = refusal.unsupported
+                          ? fmt::format("{} is unsupported by the reference ({})", node.qualified_op, refusal.message)
+                          : fmt::format("the reference fails on {} ({})", node.qualified_op, refusal.message);
     return std::unexpected(refusal);
   }
   const auto fits = [](const Value& value) { return value.type().byte_size() <= small_value; };

@@ -84,7 +84,8 @@ std::string causes_section(const Run& run) {
 }
 
 std::string root_page(const Run& run, const Scores& scores, const std::map<std::string, std::string>& paths) {
-  auto text = fmt::format("# opsieve {}\n\n**{}.** {}, {}, {}.\n\n{}{}", run.command, outcome_text(run),
+  const auto headline = headline_of(run);
+  auto text = fmt::format("# opsieve {}\n\n**{} {}.** {}, {}, {}.\n\n{}{}", run.command, headline.word, headline.text,
                           counted(run.models.size(), "model"), counted(run.node_count(), "node"),
                           counted(run.cases.size(), "distinct op configuration"), provenance(run), causes_section(run));
   text += "\n## Models\n\nThe share of each model's configurations that pass, rounded down.\n\n";

@@ -1,6 +1,7 @@
 #include "report/summary.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -125,19 +126,24 @@ void print_model_problems(const Run& run, Console& console) {
   if (any) console.blank();
 }
 
-std::string outcome_text(const Run& run) {
+Headline headline_of(const Run& run) {
   const auto failed = failure_count(run);
   const auto passed = pass_count(run);
   const auto results = counted(run.results.size(), "result");
   const auto causes = static_cast<std::size_t>(std::ranges::count_if(run.causes, is_failure, &Cause::status));
-  auto text = failed > 0
-                  ? fmt::format("{} of {} failed, from {}", with_commas(failed), results, counted(causes, "cause"))
-                  : fmt::format("{} of {} passed", with_commas(passed), results);
+  const auto loaded = static_cast<std::size_t>(std::ranges::count(run.models, "", &ModelInfo::error));
+  const bool good = run.conclusion() == Conclusion::as_expected;
+
+  std::vector<std::string> parts;
+  if (failed > 0)
+    parts.push_back(fmt::format("{} of {}, from {}", with_commas(failed), results, counted(causes, "cause")));
+  if (loaded < run.models.size()) parts.push_back("to load " + counted(run.models.size() - loaded, "model"));
+  if (failed == 0 && !run.results.empty())
+    parts.push_back(fmt::format("{} of {}{}", with_commas(passed), results, good ? "" : " passed"));
+  if (parts.empty()) parts.emplace_back("to find a node to test");
   if (const auto others = run.results.size() - failed - passed; others > 0)
-    text += fmt::format("; {} unjudged", with_commas(others));
-  const auto unloaded =
-      run.models.size() - static_cast<std::size_t>(std::ranges::count(run.models, "", &ModelInfo::error));
-  return unloaded > 0 ? fmt::format("{}; {} could not be loaded", text, counted(unloaded, "model")) : text;
+    parts.push_back(with_commas(others) + " unjudged");
+  return {.word = good ? "PASSED" : "FAILED", .text = fmt::format("{}", fmt::join(parts, "; "))};
 }
 
 void print_summary(const Run& run, const std::filesystem::path& report, const std::string& show_options,
@@ -148,8 +154,8 @@ void print_summary(const Run& run, const std::filesystem::path& report, const st
   print_model_problems(run, console);
   print_models(run, console);
   const bool good = run.conclusion() == Conclusion::as_expected;
-  console.paragraph(good ? "PASSED" : "FAILED",
-                    fmt::format("{}, in {}", outcome_text(run), duration_text(run.timing.seconds)),
+  const auto headline = headline_of(run);
+  console.paragraph(headline.word, fmt::format("{}, in {}", headline.text, duration_text(run.timing.seconds)),
                     good ? Tone::good : Tone::bad);
   console.line("Report", report.string());
   if (!run.causes.empty()) {

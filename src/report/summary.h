@@ -16,7 +16,11 @@ void print_summary(const Run& run, const std::filesystem::path& report, const st
 /// The models that could not be loaded, and warnings about those that could.
 void print_model_problems(const Run& run, Console& console);
 
-/// "8 of 772 results failed, from 2 causes", or the like.
-std::string outcome_text(const Run& run);
+struct Headline {
+  std::string word;  // "FAILED"
+  std::string text;  // "8 of 772 results, from 2 causes"
+};
+
+Headline headline_of(const Run& run);
 
 }  // namespace opsieve

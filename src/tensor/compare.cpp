@@ -31,11 +31,12 @@ std::vector<double> sample(const Tensor& tensor) {
   return values;
 }
 
-double median(std::vector<double> values) {
+/// 0 for no values.
+double quantile(std::vector<double> values, double share) {
   if (values.empty()) return 0;
-  const auto middle = values.begin() + ((std::ssize(values) - 1) / 2);
-  std::ranges::nth_element(values, middle);
-  return *middle;
+  const auto place = values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, place);
+  return *place;
 }
 
 /// The first pair of finite elements. Sums taken around them do not cancel when the mean dwarfs the spread.
@@ -149,17 +150,16 @@ WorstElement find_worst(const Tensor& actual, const Tensor& expected, const Boun
 }
 
 // A mask can fill most of a tensor, so a median alone does not escape it. Masks are large and have one sign (-1e4
-// is the smallest in common use), whereas large sums, whose cancellation needs the allowance, have both.
+// is the smallest in common use), whereas sums, whose cancellation needs the allowance, swing both ways.
 double typical_magnitude(const Tensor& tensor) {
   constexpr double large = 9000;
   constexpr double huge = 1e30;
   auto values = sample(tensor);
   std::erase_if(values, [](double value) { return std::abs(value) >= huge; });
-  const bool both_signs = std::ranges::any_of(values, [](double value) { return value >= large; }) &&
-                          std::ranges::any_of(values, [](double value) { return value <= -large; });
+  const double swing = std::max(0.0, std::min(quantile(values, 0.95), -quantile(values, 0.05)));
   for (double& value : values) value = std::abs(value);
-  if (!both_signs) std::erase_if(values, [](double size) { return size >= large; });
-  return median(std::move(values));
+  if (swing < large / 10) std::erase_if(values, [](double size) { return size >= large; });
+  return std::max(quantile(std::move(values), 0.5), swing / 100);
 }
 
 bool has_finite_or_is_empty(const Tensor& tensor) {

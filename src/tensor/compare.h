@@ -36,7 +36,8 @@ struct WorstElement {
 /// The element furthest beyond the bound. A second, slow pass, for describing a failure.
 WorstElement find_worst(const Tensor& actual, const Tensor& expected, const Bound& bound);
 
-/// The median size of a sample of the finite, non-zero floats, leaving out masks. 0 if nothing is left.
+/// The median size of a sample of the finite, non-zero floats, leaving out masks; more where most are the rounding
+/// noise of sums that cancel. 0 if nothing is left.
 double typical_magnitude(const Tensor& tensor);
 
 /// False only for a float tensor that has elements, all of them NaN or infinite.

@@ -110,6 +110,8 @@ void fill_elements(const TensorType& type, const Recipe& recipe, Random& random,
   constexpr std::array special_values{std::numeric_limits<double>::quiet_NaN(), infinity, -infinity};
   for (std::size_t i = 0; i < count; ++i) {
     double value = real ? random.real(low, high) : step * random.whole(low, high);
+    if (recipe.kind == steps && count >= 4 && (i == 1 || i == 2))
+      value = step * (i == 1 ? std::ceil(low) : std::floor(high));
     if (recipe.kind == nonzero && range.low < 0 && random.below(2) == 0) value = -value;
     if (recipe.kind == specials && random.below(2) == 0) value = special_values.at(random.below(3));
     if (recipe.kind == cycle) value = static_cast<double>(recipe.limits.at(i % recipe.limits.size()));

@@ -14,7 +14,7 @@ struct Recipe {
   enum class Kind : std::uint8_t {
     uniform,         // in [low, high]
     nonzero,         // of size in [low, high], with either sign
-    steps,           // `step` times a whole number in [low, high]
+    steps,           // `step` times a whole number in [low, high]; four or more include both ends
     specials,        // uniform, with NaN and both infinities among them
     index_tuples,    // element i is below limits[i % limits.size()]; with `distinct`, no tuple repeats
     distinct_along,  // below limits[0], with no repeat along `axis`

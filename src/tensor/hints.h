@@ -18,6 +18,8 @@ struct Ties {
 struct Hints {
   std::vector<std::size_t> open_outputs;  // random or unspecified: only type and shape can be judged
   std::optional<Ties> ties;
+  /// The op works at a scale of 1, as a sigmoid does, so its error does not shrink with a tiny result.
+  bool unit_scale = false;
 };
 
 }  // namespace opsieve

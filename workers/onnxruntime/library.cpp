@@ -1,6 +1,7 @@
 #include "onnxruntime/library.h"
 
 #include <dlfcn.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -21,17 +22,18 @@ constexpr auto refusals = std::to_array<std::string_view>({
     "Unsupported model IR version",
     "is under development and support for this is limited",
     "Current official support for domain",
+    "is not currently registered or supported",
     "is deprecated in domain_version",
     "fallback to CPU EP has been explicitly disabled",
 });
 
-/// Drops "/build/dir/file.cc:123 a::very::long(signature&) " from the message's start.
-std::string without_source_location(std::string message) {
-  const auto location = message.find(".cc:");
-  const auto start = message.rfind(' ', location) + 1;
-  if (location == std::string::npos || message[start] != '/') return message;
-  const auto folder_end = message.rfind('/', location) + 1;
-  return message.erase(start, folder_end - start);
+/// Shortens "/build/dir/file.cc:123 a::very::long(signature&) const" to "file.cc:123".
+std::string without_signatures(std::string message) {
+  static const RE2 location{
+      R"((?:/\S*/)?(\w+\.(?:cc|cpp|h):\d+))"
+      R"((?: [^()]*onnxruntime::[^()]*\([^()]*\)(?: const)?(?:::<lambda[^>]*>)?(?: \[with [^\]]*\])?)?)"};
+  RE2::GlobalReplace(&message, location, R"(\1)");
+  return message;
 }
 
 }  // namespace
@@ -52,7 +54,7 @@ OrtLibrary::OrtLibrary(const std::string& path) {
 void OrtLibrary::check(OrtStatus* status) const {
   if (status == nullptr) return;
   const auto code = api_->GetErrorCode(status);
-  const auto message = without_source_location(api_->GetErrorMessage(status));
+  const auto message = without_signatures(api_->GetErrorMessage(status));
   api_->ReleaseStatus(status);
   if (message.contains("bad_alloc") || message.contains("Failed to allocate memory")) throw std::bad_alloc();
   if (code == ORT_NOT_IMPLEMENTED ||

@@ -1,8 +1,31 @@
 #include "onnxruntime/values.h"
 
+#include <algorithm>
+#include <array>
+
 #include "common/serve.h"
 
 namespace opsieve::worker {
+
+namespace {
+
+// The C API numbers types as ONNX does, up to f4e2m1. It gained the later ones in another order.
+constexpr std::array late_types{DType::u2, DType::i2, DType::f8e8m0};
+constexpr int first_late_type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2;
+
+ONNXTensorElementDataType element_type_of(DType dtype) {
+  const auto late = std::ranges::find(late_types, dtype) - late_types.begin();
+  return static_cast<ONNXTensorElementDataType>(late < std::ssize(late_types) ? first_late_type + late
+                                                                              : std::to_underlying(dtype));
+}
+
+DType dtype_of(int element_type) {
+  if (element_type < first_late_type) return dtype_from_onnx(element_type).value_or(DType::undefined);
+  const auto late = static_cast<std::size_t>(element_type - first_late_type);
+  return late < late_types.size() ? late_types.at(late) : DType::undefined;
+}
+
+}  // namespace
 
 OrtValues::OrtValues(const OrtLibrary& ort)
     : ort_(ort),
@@ -14,7 +37,7 @@ OrtValue* OrtValues::keep(OrtValue* value) { return kept_.emplace_back(value, or
 
 const OrtValue* OrtValues::from(const Tensor& tensor) {
   const auto& shape = tensor.type.shape;
-  const auto dtype = static_cast<ONNXTensorElementDataType>(tensor.type.dtype);
+  const auto dtype = element_type_of(tensor.type.dtype);
   OrtValue* value = nullptr;
   if (tensor.type.dtype != DType::string) {
     // NOLINTNEXTLINE(*-const-cast): the API takes no const, and the pages are read-only anyway
@@ -74,7 +97,7 @@ Tensor OrtValues::tensor_of(OrtValue* value) const {
   std::size_t rank = 0;
   ort_.check(ort_->GetTensorElementType(info.get(), &element));
   ort_.check(ort_->GetDimensionsCount(info.get(), &rank));
-  TensorType type{.dtype = dtype_from_onnx(element).value_or(DType::undefined), .shape = Shape(rank)};
+  TensorType type{.dtype = dtype_of(element), .shape = Shape(rank)};
   if (type.dtype == DType::undefined) throw Unsupported("the C API cannot return this element type");
   ort_.check(ort_->GetDimensions(info.get(), type.shape.data(), rank));
   if (type.dtype == DType::string) return strings_of(value, type);

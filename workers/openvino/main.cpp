@@ -45,7 +45,7 @@ Tensor view_of(const ov::Tensor& tensor) {
       std::ranges::find(element_types, Element(tensor.get_element_type()), &std::pair<DType, Element>::second);
   if (found == element_types.end())
     throw std::runtime_error("an output has the type " + tensor.get_element_type().to_string());
-  const TensorType type{.dtype = found->first, .shape = {tensor.get_shape().begin(), tensor.get_shape().end()}};
+  const TensorType type{.dtype = found->first, .shape = Shape(std::from_range, tensor.get_shape())};
   if (type.dtype == DType::string)
     return Tensor::of_strings(type.shape, std::span(tensor.data<std::string>(), type.count()));
   return {.type = type, .bytes = {static_cast<const std::byte*>(tensor.data()), type.byte_size()}};
@@ -58,10 +58,13 @@ std::string gist(const std::string& message) {
     const auto line = trim(whole);
     const bool is_frame =
         line.starts_with("Exception from src/") || (line.starts_with("Check '") && line.ends_with(':'));
-    if (line.starts_with("Summary:") && !text.empty()) break;
+    if (line.starts_with("Summary:")) {
+      if (!text.empty()) break;
+      continue;
+    }
     if (line.empty() || is_frame || line.starts_with("FrontEnd API failed") || line.starts_with("Model wasn't fully"))
       continue;
-    text.append(text.empty() ? "" : " ").append(line);
+    text.append(text.empty() ? "" : " ").append(line.substr(line.starts_with("-- ") ? 3 : 0));
   }
   return text.empty() ? message : text;
 }

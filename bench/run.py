@@ -142,7 +142,9 @@ class Bench:
         def both(zoo: Path) -> tuple[Measurement, Measurement]:
             return measure(sys.executable, BENCH / "baseline.py", "plan", zoo), measure(OPSIEVE, "ops", zoo, "--list")
 
-        theirs, ours = (sorted(runs)[ROUNDS // 2] for runs in zip(*(both(self.zoo) for _ in range(ROUNDS)), strict=True))
+        theirs, ours = (
+            sorted(runs)[ROUNDS // 2] for runs in zip(*(both(self.zoo) for _ in range(ROUNDS)), strict=True)
+        )
         inline = self.scratch / "inline/model.onnx"
         inline.parent.mkdir()
         onnx.save(onnx.load(self.zoo / "albert_xxlarge_v2.onnx"), inline)
@@ -151,7 +153,9 @@ class Bench:
         return [
             speedup("Planning alone", theirs.seconds, ours.seconds, 2),
             memory_row("Planning's memory", theirs.memory, ours.memory),
-            memory_row(f"Planning's memory, one model with {size:.0f} MB inline", theirs_inline.memory, ours_inline.memory),
+            memory_row(
+                f"Planning's memory, one model with {size:.0f} MB inline", theirs_inline.memory, ours_inline.memory
+            ),
         ]
 
     def comparing(self) -> list[Row]:
@@ -170,7 +174,8 @@ class Bench:
             growth.append(int(grown))
             return float(seconds)
 
-        row = speedup("Comparing 2^26 floats, against numpy", *in_turns(with_numpy, with_opsieve), 8)
+        theirs, ours = in_turns(with_numpy, with_opsieve)
+        row = speedup("Comparing 2^26 floats, against numpy", theirs, ours, 8)
         self.notes.append(f"Comparing 537 MB of floats takes {max(growth) / MB:.1f} MB more memory.")
         return [row._replace(target=row.target + ", no copy", met=row.met and max(growth) < 8 * MB)]
 

@@ -8,6 +8,7 @@
 
 #include "graph/canonical.h"
 #include "graph/tensor_proto.h"
+#include "support/fault_guard.h"
 
 namespace opsieve {
 namespace {
@@ -164,7 +165,8 @@ std::expected<std::vector<DeclaredType>, std::string> infer_outputs(const Node& 
                                                                     std::span<const Operand> operands) {
   std::vector<DeclaredType> types(node.outputs.size());
   if (node.definition == Definition::custom) return types;
-  auto model = lone_node(node, operands);
+  auto owned = std::make_unique<onnx::ModelProto>(lone_node(node, operands));
+  auto& model = *owned;
   model.set_ir_version(onnx::IR_VERSION);
   auto& graph = *model.mutable_graph();
   for (const auto& operand : operands) {
@@ -180,8 +182,14 @@ std::expected<std::vector<DeclaredType>, std::string> infer_outputs(const Node& 
     // Inference functions take the schema's rules for granted, and some crash on a node that breaks them.
     if (const auto* schema = onnx::OpSchemaRegistry::Schema(node.op, node.opset, node.domain))
       schema->Verify(graph.node(0));
-    onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(),
-                                       onnx::ShapeInferenceOptions(false, 1));
+    // Others crash on attribute values that no schema rules out.
+    if (!completes_without_fault([&] {
+          onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(),
+                                             onnx::ShapeInferenceOptions(false, 1));
+        })) {
+      std::ignore = owned.release();  // it may be half changed
+      return std::unexpected("ONNX's shape inference crashed");
+    }
   } catch (const std::exception& error) {
     return std::unexpected(error.what());
   }

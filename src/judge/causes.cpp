@@ -94,7 +94,7 @@ void order_to_fix(std::span<Cause> causes) {
 
 std::string generalised(std::string_view message) {
   static const RE2 folder{R"((^|[\s'"(=])(/[^\s/:'"]+)+/)"};
-  static const RE2 number{R"(-?\b(0x[[:xdigit:]]+|\d+(\.\d+)?(e[-+]?\d+)?)\b|\B\d+(x\d+)+)"};
+  static const RE2 number{R"(-?\b(0x[[:xdigit:]]+\b|(\d+x)+(\d+\b)?|\d+(\.\d+)?(e[-+]?\d+)?\b))"};
   static const RE2 suffix{R"(_\d+\b)"};
   static const RE2 list{R"([#?](\s*[,x]\s*[#?])+)"};
   auto text = printable(message);

@@ -30,12 +30,14 @@ bool is_implausible(const OperandView& view, const DeclaredType& first_output) {
          input->shape[1] / std::max<std::int64_t>(node.int_attribute("group", 1), 1) != weight->shape[1];
 }
 
-/// Type and rank hold for other data too; sizes may not.
-DeclaredType declared_from_run(const ValueType& type) {
-  DeclaredType declared{.kind = type.kind};
-  if (!type.tensors.empty() && type.kind != ValueKind::maps) declared.dtype = type.tensors[0].dtype;
-  if (const auto* tensor = type.tensor()) declared.dims.emplace(tensor->shape.size());
-  return declared;
+/// Adds the type and the rank, which ONNX's checker demands. They hold for other data too, whereas sizes may not.
+void complete_declaration(const ValueType& type, DeclaredType& declared) {
+  if (declared.dtype == DType::undefined) {
+    declared = {.kind = type.kind};
+    if (!type.tensors.empty() && type.kind != ValueKind::maps) declared.dtype = type.tensors[0].dtype;
+  }
+  if (const auto* tensor = type.tensor(); tensor != nullptr && !declared.dims)
+    declared.dims.emplace(tensor->shape.size());
 }
 
 class Walker {
@@ -156,7 +158,7 @@ class Walker {
       const auto feed = ran.and_then([&] { return tracer_.feed(node.outputs[slot]); });
       if (feed) {
         fact.type = feed->type();
-        if (fact.declared.dtype == DType::undefined) fact.declared = declared_from_run(feed->type());
+        complete_declaration(feed->type(), fact.declared);
       } else if (!fact.type) {
         fact.unknown_because = with_advice(feed.error());
         if (feed.error().unsupported) take_stated_type(node.outputs[slot], fact);
@@ -174,7 +176,7 @@ class Walker {
       if (dim.size < 0) dim.size = evaluate_dim(dim.name, sizes_).value_or(-1);
     }
     fact.type = stated.complete().transform(ValueType::of);
-    if (fact.type && fact.declared.dtype == DType::undefined) fact.declared = declared_from_run(*fact.type);
+    if (fact.type) complete_declaration(*fact.type, fact.declared);
   }
 
   void set_output_facts(const Node& node, const Outputs& outputs, bool folded) {

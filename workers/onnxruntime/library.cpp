@@ -23,6 +23,8 @@ constexpr auto refusals = std::to_array<std::string_view>({
     "is under development and support for this is limited",
     "Current official support for domain",
     "is not currently registered or supported",
+    " is not supported",
+    " are not supported",
     "is deprecated in domain_version",
     "fallback to CPU EP has been explicitly disabled",
 });

@@ -42,9 +42,14 @@ const OrtValue* OrtValues::from(const Tensor& tensor) {
   if (tensor.type.dtype != DType::string) {
     // NOLINTNEXTLINE(*-const-cast): the API takes no const, and the pages are read-only anyway
     auto* data = const_cast<std::byte*>(tensor.bytes.data());
-    ort_.check(ort_->CreateTensorWithDataAsOrtValue(cpu_.get(), data, tensor.bytes.size(), shape.data(), shape.size(),
-                                                    dtype, &value));
-    return keep(value);
+    const auto create = [&](ONNXTensorElementDataType type) {
+      ort_.check(ort_->CreateTensorWithDataAsOrtValue(cpu_.get(), data, tensor.bytes.size(), shape.data(), shape.size(),
+                                                      type, &value));
+      return keep(value);
+    };
+    // Release 1.24 reads ONNX's numbers for the late types here, though it reports its own.
+    const auto onnx_number = static_cast<ONNXTensorElementDataType>(tensor.type.dtype);
+    return create(ort_.version().starts_with("1.24.") ? onnx_number : dtype);
   }
   ort_.check(ort_->CreateTensorAsOrtValue(allocator_, shape.data(), shape.size(), dtype, &value));
   keep(value);

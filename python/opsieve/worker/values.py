@@ -36,7 +36,9 @@ def read_tensor(tensor: Description, memory: mmap.mmap) -> Array:
             strings[i] = memory[offset - length : offset].decode(errors="surrogateescape")
         return strings.reshape(shape)
     if kind < onnx.TensorProto.BFLOAT16:
-        return np.frombuffer(memory, helper.tensor_dtype_to_np_dtype(kind), math.prod(shape), offset).reshape(shape).copy()
+        return (
+            np.frombuffer(memory, helper.tensor_dtype_to_np_dtype(kind), math.prod(shape), offset).reshape(shape).copy()
+        )
     packed = onnx.TensorProto(data_type=kind, dims=shape, raw_data=memory[offset : offset + tensor["size"]])
     return numpy_helper.to_array(packed).copy()
 
@@ -108,7 +110,7 @@ def tensors_of(value: object) -> tuple[str, list[object]]:
     """The value's kind, and the tensors that make it up."""
     if value is None:
         return "none", []
-    items = list(value) if isinstance(value, (list, tuple)) else [value]
+    items: list[Any] = list(value) if isinstance(value, (list, tuple)) else [value]
     if items and all(isinstance(item, Mapping) for item in items):
         pairs = ((sorted(item), np.array([item[key] for key in sorted(item)], np.float32)) for item in items)
         return "maps", [tensor for pair in pairs for tensor in pair]

@@ -1,0 +1,61 @@
+"""tidy.py JOBS: runs clang-tidy on each source file that it has not already passed in its present state."""
+
+import hashlib
+import json
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+CLANG_TIDY = ROOT / ".deps/cpp/bin/clang-tidy"
+PASSED = ROOT / "build/tidy-passed"
+
+
+def toolchain_arguments(compiler: str) -> list[str]:
+    """Points clang at the standard library and the C headers that the real compiler uses."""
+
+    def ask(option: str) -> str:
+        return subprocess.run([compiler, option], capture_output=True, text=True, check=True).stdout.strip()
+
+    flags = [f"--gcc-install-dir={Path(ask('-print-libgcc-file-name')).parent}", f"--sysroot={ask('-print-sysroot')}"]
+    return [f"--extra-arg={flag}" for flag in [*flags, "-w"]]
+
+
+def state_of(entry: dict[str, str]) -> str:
+    """A digest of the command, the checks, the tools' versions, and each file of the project that it reads."""
+    words = shlex.split(entry["command"])
+    del words[words.index("-o") : words.index("-o") + 2]
+    rule = subprocess.run([*words, "-MM"], cwd=entry["directory"], capture_output=True, text=True, check=False).stdout
+    digest = hashlib.sha256(entry["command"].encode())
+    for path in [".clang-tidy", "environments/cpp.yml", entry["file"], *shlex.split(rule.replace("\\\n", " "))[1:]]:
+        digest.update((ROOT / path).read_bytes())
+    return digest.hexdigest()
+
+
+def passes(entry: dict[str, str], arguments: list[str]) -> bool:
+    stamp = PASSED / state_of(entry)
+    if stamp.exists():
+        return True
+    command = [str(CLANG_TIDY), "--quiet", "-p", str(ROOT / "build"), *arguments, entry["file"]]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        stamp.touch()
+    else:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    entries = json.loads((ROOT / "build/compile_commands.json").read_text())
+    arguments = toolchain_arguments(shlex.split(entries[0]["command"])[0])
+    PASSED.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(int(sys.argv[1])) as pool:
+        results = list(pool.map(lambda entry: passes(entry, arguments), entries))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,49 @@
+"""The docs and the layout stay true."""
+
+import re
+from pathlib import Path
+
+from models import chain
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def test_folders_include_only_what_they_link():
+    links = {
+        name: set(re.findall(r"opsieve_(\w+)", rest)) - {"wire"}
+        for name, rest in re.findall(
+            r"^opsieve_library\((\w+) (.*)\)", (ROOT / "src/CMakeLists.txt").read_text(), re.MULTILINE
+        )
+    }
+
+    def reach(name):
+        return {name}.union(*map(reach, links[name]))
+
+    sources = [*ROOT.glob("src/*/*.h"), *ROOT.glob("src/*/*.cpp")]
+    assert {path.parent.name for path in sources} == set(links)
+    for path in sources:
+        text = path.read_text()
+        assert set(re.findall(r'#include "(\w+)/', text)) <= reach(path.parent.name), path
+        assert path.parent.name == "graph" or not re.search(r'#include (<onnx|"graph/proto)', text), path
+
+
+def test_the_manual_names_every_option_and_key(opsieve):
+    manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    options = re.findall(r"--[a-z-]+", opsieve("ops", "--help").stdout)
+    keys = re.findall(r"^ {14}([a-z_.*]+) ", opsieve("backends").stdout, re.MULTILINE)
+    assert len(options) > 10
+    assert len(keys) > 10
+    assert [word for word in (*options, *(f"`{key}`" for key in keys)) if word not in manual and word != "--help"] == []
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_documented_python_back_end_works(opsieve):
+    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/backends.md").read_text(), re.DOTALL)
+    (opsieve.folder / "my_backend.py").write_text(source)
+    run = opsieve.add(m=chain("Abs", "Erf")).ops("-b", "python:module=my_backend.py")
+    assert run.statuses == {"Abs": "pass", "Erf": "unsupported"}

@@ -1,0 +1,148 @@
+"""Only what is new runs, and nothing stale is reused."""
+
+import shutil
+import signal
+import sqlite3
+from contextlib import closing
+
+import pytest
+from conftest import PROGRAM
+from models import Noise, chain, dense_layer
+from test_backends import is_running, wait_until
+
+
+def counts(run):
+    return run.summary["executed"], run.summary["cached"]
+
+
+def test_a_rerun_and_a_grown_zoo_run_only_what_is_new(opsieve):
+    first = opsieve.add(a=chain("Abs", "Neg")).ops()
+    again = opsieve.ops()
+    assert (counts(first), counts(again), again.summary["reference_runs"]) == ((2, 0), (0, 2), 0)
+    stable = ("id", "case", "status", "stage", "message", "metrics", "uses")
+    assert [[r[key] for key in stable] for r in first.results] == [[r[key] for key in stable] for r in again.results]
+    assert [r["seconds"] for r in again.results] == [None, None]
+    assert counts(opsieve.add(b=chain("Neg", "Tanh")).ops()) == (1, 2)
+    assert counts(opsieve.ops("-b", "onnxruntime:as=renamed", "-b", "onnxruntime:optimize=basic")) == (3, 3)
+
+
+def test_the_reference_runs_once_for_all_back_ends(opsieve):
+    opsieve.add(m=chain("Abs", "Neg")).ops("--reference", opsieve.spy(), "-b", "onnxruntime", "-b", "openvino")
+    assert len(opsieve.seen()) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("--seed", "1"),
+        ("--rtol", "0.1"),
+        ("--atol", "0.1"),
+        ("--min-snr", "9"),
+        ("--data", "real"),
+        ("--reference", "onnxruntime:optimize=basic"),
+        ("-b", "onnxruntime:session.disable_prepacking=1"),
+        ("--no-cache",),
+    ],
+)
+def test_whatever_could_change_a_verdict_misses(opsieve, change):
+    opsieve.add(m=chain("Abs")).ops()
+    assert counts(opsieve.ops(*change)) == (1, 0)
+
+
+def test_a_rebuilt_library_with_the_same_version_misses(opsieve):
+    library = opsieve.folder / "libonnxruntime.so"
+    shutil.copy(PROGRAM.parents[1] / "libexec/opsieve/libonnxruntime.so", library)
+    spec = "onnxruntime:library=libonnxruntime.so"
+    opsieve.add(m=chain("Abs")).ops("-b", spec)
+    library.touch()
+    assert counts(opsieve.ops("-b", spec)) == (0, 1)
+    with library.open("ab") as file:
+        file.write(b"rebuilt")
+    run = opsieve.ops("-b", spec)
+    assert counts(run) == (1, 0)
+    assert "same version" in " ".join(run.stderr.split())
+
+
+@pytest.mark.parametrize(
+    "hooks",
+    [
+        "import lowering\ndef before(node): lowering.lower()",
+        "def before(node):\n    import lowering\n    lowering.lower()",
+        "import subprocess\ndef before(node): subprocess.run(['./lowering.py'], check=True)",
+    ],
+    ids=["imported", "imported_late", "started"],
+)
+def test_a_change_in_code_that_a_module_uses_misses(opsieve, hooks):
+    def install(body):
+        helper = opsieve.folder / "lowering.py"
+        helper.write_text(
+            f"#!{PROGRAM.parents[1]}/libexec/opsieve/python3\nimport os\ndef lower(): {body}\nlower() if __name__ == '__main__' else 0"
+        )
+        helper.chmod(0o755)
+
+    spec = opsieve.add(m=chain("Abs")).backend(hooks)
+    for body, code in (("pass", 0), ("os.abort()", 1), ("return 1", 0)):
+        install(body)
+        assert opsieve.ops("-b", spec).code == code
+        assert counts(opsieve.ops("-b", spec)) == (0, 1)
+
+
+def test_new_weights_matter_only_to_real_data(opsieve):
+    opsieve.add(m=dense_layer(Noise("old")))
+    opsieve.ops()
+    opsieve.ops("--data", "real")
+    assert counts(opsieve.ops("--data", "real")) == (0, 3)
+    opsieve.add(m=dense_layer(Noise("new")))
+    assert (counts(opsieve.ops()), counts(opsieve.ops("--data", "real"))) == ((0, 3), (3, 0))
+
+
+def test_limits_never_leave_a_stale_verdict(opsieve):
+    slow = ("-b", opsieve.backend("def before(node): time.sleep(1.5)"))
+    opsieve.add(m=chain("Abs"))
+    for timeout, status, executed in (
+        (1, "timeout", 1),
+        (1, "timeout", 1),
+        (60, "pass", 1),
+        (50, "pass", 0),
+        (1, "timeout", 1),
+    ):
+        run = opsieve.ops(*slow, "--timeout", timeout)
+        assert (run.statuses["Abs"], run.summary["executed"]) == (status, executed)
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_run_resumes_and_leaves_no_worker(opsieve, stop, code):
+    hooks = """
+        def before(node):
+            if node.op_type == "Neg" and not os.path.exists("stuck"):
+                open("pid", "w").write(str(os.getpid()))
+                os.rename("pid", "stuck")
+                time.sleep(3600)
+    """
+    options = ("-b", opsieve.backend(hooks), "-j", "1")
+    with opsieve.add(m=chain("Abs", "Exp", "Neg", "Tanh")).start("ops", "zoo", *options) as process:
+        wait_until((opsieve.folder / "stuck").exists)
+        process.send_signal(stop)
+        process.communicate()
+    assert process.returncode == code
+    wait_until(lambda: not is_running((opsieve.folder / "stuck").read_text()))
+    run = opsieve.ops(*options)
+    assert (run.code, counts(run)) == (0, (2, 2))
+
+
+def test_runs_can_share_a_new_store(opsieve):
+    opsieve.add(m=chain("Abs", "Exp", "Neg"))
+    processes = [opsieve.start("ops", "zoo") for _ in range(4)]
+    assert [(process.communicate()[1].count("error"), process.returncode) for process in processes] == [(0, 0)] * 4
+    assert len(list(opsieve.folder.glob(".opsieve/runs/*/results.json"))) == 4
+
+
+def test_a_newer_or_damaged_store_is_refused_untouched(opsieve):
+    opsieve.add(m=chain("Abs")).ops()
+    file = opsieve.folder / ".opsieve/store.sqlite"
+    with closing(sqlite3.connect(file)) as database:
+        database.execute("PRAGMA user_version = 99")
+    for content, phrase in ((file.read_bytes(), "format 99"), (b"not a database" * 99, "damaged")):
+        file.write_bytes(content)
+        run = opsieve("ops", "zoo")
+        assert (run.code, phrase in run.stderr, file.read_bytes()) == (2, True, content)

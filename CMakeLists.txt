@@ -28,5 +28,6 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(workers)
+add_subdirectory(examples/worker)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 add_subdirectory(tests EXCLUDE_FROM_ALL)

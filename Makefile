@@ -5,7 +5,7 @@
 CPP := .deps/cpp/bin
 PYTHON := .deps/python/bin/python
 JOBS ?= $(shell nproc)
-CXX_FILES = $(shell find src workers tests bench -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find src workers examples tests bench -name '*.cpp' -o -name '*.h')
 export CCACHE_DIR ?= $(CURDIR)/.deps/ccache
 
 .SECONDEXPANSION:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import baseline
+import iree_loop
 import numpy as np
 import onnx
 
@@ -22,6 +23,7 @@ BUILD = BENCH.parent / "build"
 OPSIEVE = BUILD / "bin/opsieve"
 ROUNDS = 3
 PYTEST_SAMPLE = 16
+IREE_SAMPLE = 40
 MB = 10**6
 
 # A child's peak memory starts from its parent's, so a fresh, small interpreter does the launching.
@@ -81,11 +83,11 @@ class Bench:
         self.store = scratch
         self.notes: list[str] = []
 
-    def ops(self, *models: Path, cold: bool = True) -> float:
+    def ops(self, *models: Path, cold: bool = True, backend: str = "onnxruntime") -> float:
         if cold:
             self.store = Path(tempfile.mkdtemp(dir=self.scratch))
         out = self.scratch / "out"
-        return measure(OPSIEVE, "ops", *models, "-b", "onnxruntime", "--store", self.store, "-o", out).seconds
+        return measure(OPSIEVE, "ops", *models, "-b", backend, "--store", self.store, "-o", out).seconds
 
     def last_results(self) -> Any:
         return json.loads((self.scratch / "out/results.json").read_text())
@@ -158,6 +160,14 @@ class Bench:
             ),
         ]
 
+    def iree(self) -> list[Row]:
+        cases = self.scratch / "iree"
+        iree_loop.write_cases(random.Random(0).sample(baseline.distinct_cases(self.zoo), IREE_SAMPLE), cases)
+        theirs = iree_loop.run_serially(cases) / IREE_SAMPLE
+        ours = self.ops(cases, backend="iree") / self.last_results()["summary"]["executed"]
+        row = speedup(f"IREE on {IREE_SAMPLE} cases, against a serial loop over its tools", theirs, ours, 2)
+        return [row._replace(baseline=f"{60 / theirs:.0f} a minute", opsieve=f"{60 / ours:.0f} a minute")]
+
     def comparing(self) -> list[Row]:
         expected = np.random.default_rng(0).random(2**26, np.float32) * 8 - 4
         actual = expected * np.float32(1.000002)
@@ -185,7 +195,7 @@ def main() -> int:
     all_met = True
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
         bench = Bench(Path(sys.argv[1]), Path(scratch))
-        for part in (bench.whole_zoo, bench.albert, bench.planning, bench.comparing):
+        for part in (bench.whole_zoo, bench.albert, bench.planning, bench.comparing, bench.iree):
             for row in part():
                 print("|", " | ".join(row[:5]) + ("" if row.met else ": MISSED"), "|", flush=True)
                 all_met = all_met and row.met

@@ -7,6 +7,7 @@ dependencies:
   - ninja=1.13
   - ccache=4.14
   - clang-tools=22.1
+  - clang-22=22.1
   - cli11=2.7
   - fmt=12.2
   - libhwy=1.4

@@ -8,7 +8,7 @@ function(opsieve_library name)
 endfunction()
 
 opsieve_library(support PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PRIVATE ${XXHASH_LIBRARY})
-opsieve_library(config PUBLIC opsieve_support)
+opsieve_library(config PUBLIC opsieve_support PRIVATE re2::re2)
 opsieve_library(tensor PUBLIC opsieve_support PRIVATE hwy::hwy)
 opsieve_library(results PUBLIC opsieve_support)
 opsieve_library(graph PUBLIC opsieve_tensor PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
@@ -21,6 +21,13 @@ opsieve_library(run PUBLIC opsieve_plan opsieve_backend opsieve_judge opsieve_st
 opsieve_library(report PUBLIC opsieve_results)
 opsieve_library(cli PUBLIC opsieve_run opsieve_report PRIVATE CLI11::CLI11)
 target_compile_definitions(opsieve_cli PRIVATE OPSIEVE_VERSION="${PROJECT_VERSION}")
+
+# The program carries the published schema. A generated header, unlike #embed, is a dependency that ccache sees.
+set(schema_file "${PROJECT_SOURCE_DIR}/schema/config.schema.json")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${schema_file}")
+file(READ "${schema_file}" schema)
+file(CONFIGURE OUTPUT config_schema_json.h @ONLY CONTENT "inline constexpr const char* config_schema_json = R\"json(@schema@)json\";\n")
+target_include_directories(opsieve_config PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 # The part of backend/ that workers share.
 add_library(opsieve_wire STATIC backend/wire.cpp)

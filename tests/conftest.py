@@ -49,10 +49,12 @@ class Opsieve:
     def __init__(self, folder):
         self.folder = folder
         self.zoo = folder / "zoo"
+        (folder / "tmp").mkdir()
 
     def start(self, *arguments, **options):
         # Nothing is activated, and the tests' helpers can be imported by back ends.
         environment = {"PATH": os.defpath, "PYTHONPATH": str(TESTS), "HOME": str(self.folder)}
+        environment["TMPDIR"] = str(self.folder / "tmp")
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": environment} | options
         return subprocess.Popen(
             [PROGRAM, *map(str, arguments)], cwd=self.folder, text=True, errors="replace", **options

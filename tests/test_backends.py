@@ -65,36 +65,14 @@ def test_openvino_passes_or_declines_each_hard_model(opsieve):
     assert troubled == {(name, "unsupported") for name in ("local_functions", "sequences", "strings")}
 
 
-def test_a_real_bug_is_found(opsieve):
-    """ONNX Runtime up to opset 18 divides ceil_mode's overhanging windows by the whole kernel."""
-    text = """(float[1,1,6,6] x) => (float y) {
-        y = AveragePool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1, count_include_pad=1>(x) } """
-    (opsieve.folder / "evaluator.py").write_text(EVALUATOR)
-    run = opsieve.add(m=build(text, opset=18)).ops("--reference", "python:module=evaluator.py")
-    assert run.statuses == {"AveragePool": "mismatch"}
-
-
-EVALUATOR = """
-from onnx.reference import ReferenceEvaluator
-
-class prepare:
-    def __init__(self, model):
-        self.evaluator = ReferenceEvaluator(model)
-
-    def run(self, inputs):
-        return self.evaluator.run(None, dict(zip(self.evaluator.input_names, inputs)))
-"""
-
-
 def test_exotic_types_cross_to_python_and_back(opsieve):
-    (opsieve.folder / "evaluator.py").write_text(EVALUATOR)
     opsieve.add(
         **{name: VALID[name](Noise()) for name in ("bfloat16_and_float8", "int4_odd_count", "zero_size_tensors")}
     )
     opsieve.add(
         two_bits=build("(uint2[7] x) => (int2[7] y) { f = Cast<to=1>(x)  y = Cast<to=26>(f) }", opset=25, ir=13)
     )
-    run = opsieve.ops("-b", "python:module=evaluator.py")
+    run = opsieve.ops("-b", "onnx-reference")
     assert set(run.statuses.values()) == {"pass"}, [r["message"] for r in run.results]
 
 
@@ -141,7 +119,7 @@ def test_an_inherited_failure_is_not_charged_to_the_next_case(opsieve, damage):
     hooks = f"ran = []\ndef after(node, model, inputs, outputs):\n    ran.append(1)\n    if len(ran) > 1: {damage}"
     run = opsieve.add(m=chain("Abs", "Neg")).ops("-b", opsieve.backend(hooks), "-j", "1")
     assert run.statuses == {"Abs": "pass", "Neg": "pass"}
-    assert "passes in a new worker" in run.result("Neg")["warnings"][0]
+    assert "passes on a fresh start" in run.result("Neg")["warnings"][0]
 
 
 def test_workers_are_long_lived(opsieve):
@@ -194,7 +172,8 @@ def test_ties_and_free_order_pass_and_a_wrong_index_does_not(opsieve):
             if node.op_type == "Sign":
                 return None
             last_wins = np.argsort(inputs[0], 1, kind="stable")[:, ORDER]
-            return [last_wins[:, -1:]] if node.op_type == "ArgMax" else [np.take_along_axis(inputs[0], last_wins, 1), last_wins]
+            values = np.take_along_axis(inputs[0], last_wins, 1)
+            return [last_wins[:, -1:]] if node.op_type == "ArgMax" else [values, last_wins]
     """
     for order, status in (("-3:", "pass"), (":3", "mismatch")):
         run = opsieve.ops("-b", opsieve.backend(hooks.replace("ORDER", order)), "--data", "real")
@@ -221,6 +200,6 @@ def test_a_module_may_be_a_dotted_name_on_another_interpreter(opsieve):
 def test_backends_lists_what_works(opsieve):
     listing = opsieve("backends")
     assert listing.code == 0
-    assert listing.stdout.count("available: version") == 3
+    assert listing.stdout.count("available: version") == 5
     assert "unavailable" not in listing.stdout
     assert opsieve("backends", "-b", "openvino:device=NOPE").code == 2

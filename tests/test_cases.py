@@ -211,7 +211,8 @@ def test_a_malformed_node_does_not_take_opsieve_down(opsieve, op):
 def test_an_if_that_guards_a_squeeze_can_be_cut_out(opsieve):
     text = """(float[2,4] x, bool c) => (float y) { y = If(c) <
         then_branch = t () => (float[?,?] a) { a = Neg(x) },
-        else_branch = e () => (float[?,?] b) <int64[1] axis = {1}> { s = Squeeze(x, axis)  b = Unsqueeze(s, axis) }> }"""
+        else_branch = e () => (float[?,?] b) <int64[1] axis = {1}> {
+            s = Squeeze(x, axis)  b = Unsqueeze(s, axis) }> }"""
     assert opsieve.add(m=build(text)).ops().statuses == {"If": "pass"}
 
 
@@ -219,5 +220,7 @@ def test_a_list_that_starts_empty_and_a_map_output_are_judged(opsieve):
     text = """(float[2,2] x) => (float y, seq(map(int64, float)) z) {
         e = SequenceEmpty()  l = SequenceInsert(e, x)  y = ConcatFromSequence<axis=0>(l)
         z = ai.onnx.ml.ZipMap<classlabels_int64s=[7, 3]>(x) }"""
-    run = opsieve.add(m=build(text, domains={"ai.onnx.ml": 1})).ops("-b", "onnxruntime", "-b", opsieve.backend())
+    run = opsieve.add(m=build(text, domains={"ai.onnx.ml": 1})).ops(
+        "-b", "onnxruntime", "-b", "python:module=onnxruntime.backend"
+    )
     assert run.statuses == {"SequenceInsert": "pass", "ConcatFromSequence": "pass", "ZipMap": "pass"}

@@ -115,7 +115,7 @@ def test_markdown_keeps_users_text_as_text(opsieve):
     for page in ((opsieve.folder / "out" / link).read_text() for link in links):
         assert "<" not in page
         rows = [line for line in page.splitlines() if line.startswith("|")]
-        assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [7] * 8
+        assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [5] * 5 + [7] * 8
 
 
 def test_a_name_that_is_not_utf8_breaks_no_report(opsieve):

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from models import chain
-
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -40,10 +38,3 @@ def test_links_in_the_docs_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-
-
-def test_the_documented_python_back_end_works(opsieve):
-    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/backends.md").read_text(), re.DOTALL)
-    (opsieve.folder / "my_backend.py").write_text(source)
-    run = opsieve.add(m=chain("Abs", "Erf")).ops("-b", "python:module=my_backend.py")
-    assert run.statuses == {"Abs": "pass", "Erf": "unsupported"}

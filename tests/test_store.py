@@ -69,15 +69,15 @@ def test_a_rebuilt_library_with_the_same_version_misses(opsieve):
         "import lowering\ndef before(node): lowering.lower()",
         "def before(node):\n    import lowering\n    lowering.lower()",
         "import subprocess\ndef before(node): subprocess.run(['./lowering.py'], check=True)",
+        "import subprocess\ndef before(node): subprocess.run('../lowering.py -x', shell=True, cwd='zoo', check=True)",
     ],
-    ids=["imported", "imported_late", "started"],
+    ids=["imported", "imported_late", "started", "started_by_a_shell"],
 )
 def test_a_change_in_code_that_a_module_uses_misses(opsieve, hooks):
     def install(body):
         helper = opsieve.folder / "lowering.py"
-        helper.write_text(
-            f"#!{PROGRAM.parents[1]}/libexec/opsieve/python3\nimport os\ndef lower(): {body}\nlower() if __name__ == '__main__' else 0"
-        )
+        python = PROGRAM.parents[1] / "libexec/opsieve/python3"
+        helper.write_text(f"#!{python}\nimport os\ndef lower(): {body}\nif __name__ == '__main__': lower()")
         helper.chmod(0o755)
 
     spec = opsieve.add(m=chain("Abs")).backend(hooks)

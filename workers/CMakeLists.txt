@@ -20,6 +20,9 @@ find_package(OpenVINO REQUIRED COMPONENTS Runtime)
 add_executable(openvino-worker openvino/main.cpp openvino/model_bytes.cpp)
 target_link_libraries(openvino-worker PRIVATE openvino::runtime opsieve_worker ONNX::onnx_proto protobuf::libprotobuf)
 
+add_executable(command-worker command/case_files.cpp command/main.cpp)
+target_link_libraries(command-worker PRIVATE opsieve_worker opsieve_config opsieve_graph)
+
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${libexec}/python" SYMBOLIC)
 if(OPSIEVE_PYTHON)
   file(CREATE_LINK "${OPSIEVE_PYTHON}" "${libexec}/python3" SYMBOLIC)

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/host.h"
+#include "support/log_lines.h"
 #include "support/text.h"
 
 namespace opsieve {
@@ -19,14 +20,9 @@ constexpr std::size_t longest_message = 2000;
 
 std::string digest_of(const std::string& path) { return file_digest(path).value_or("unreadable"); }
 
-std::string last_line(std::string_view log) {
-  log = trim(log);
-  return shortened(log.substr(log.rfind('\n') + 1), 300);
-}
-
 std::string fingerprint_of(const Backend& backend, const Identity& identity) {
   KeyBuilder key{1};
-  key.add("name", backend.kind->name).add("version", identity.version).add("device", identity.device);
+  key.add("name", backend.kind).add("version", identity.version).add("device", identity.device);
   key.add("cpu", cpu_name()).add("features", cpu_features());
   for (const auto& [name, value] : backend.settings) key.add("key", name).add("value", value);
   // By content alone, so that a store still serves after the checkout has moved.
@@ -44,18 +40,32 @@ bool are_unchanged(const FileDigests& files) {
 
 void Worker::start() {
   if (process_) return;
-  // New memory each time, so that nothing a dead process left there can pass for an answer.
-  reply_memory_ = std::make_unique<SharedMemory>();
   greeting_.reset();
   late_files_.clear();
   jobs_run_ = 0;
   try {
-    process_ = std::make_unique<ChildProcess>(backend_.command,
-                                              std::vector{request_memory_.descriptor(), reply_memory_->descriptor()});
+    launch(backend_.command);
   } catch (const UserError& error) {
-    throw UserError(fmt::format("the back end {} is unavailable: {}", backend_.spec.label, error.what()),
-                    "check the path, or run `make build` to install the built-in workers");
+    throw UserError(
+        fmt::format("the back end {} is unavailable: {}", backend_.spec.label, error.what()),
+        error.hint().empty() ? "check the path, or run `make build` to install the built-in workers" : error.hint());
   }
+}
+
+void Worker::launch(Command command) {
+  // New memory each time, so that nothing a dead process left there can pass for an answer.
+  reply_memory_ = std::make_unique<SharedMemory>();
+  if (backend_.needs_scratch) {
+    scratch_ = std::make_unique<ScratchFolder>();
+    command.overrides.push_back("TMPDIR=" + scratch_->path().string());
+  }
+  process_ =
+      std::make_unique<ChildProcess>(command, std::vector{request_memory_.descriptor(), reply_memory_->descriptor()});
+}
+
+void Worker::stop() {
+  process_.reset();
+  scratch_.reset();
 }
 
 void Worker::await_greeting() {
@@ -67,7 +77,7 @@ void Worker::await_greeting() {
   };
   const Limits limits{.seconds = std::max(limits_.seconds, least_start_seconds), .memory = limits_.memory};
   const auto line = process_->receive(limits, Clock::now());
-  const auto log = last_line(process_->take_log());
+  const auto log = telling_line(process_->take_log());
   if (line ? process_->take_peak_memory() > limits.memory : line.error().kind == Ending::Kind::over_memory) {
     throw unavailable(fmt::format("its worker needs more than {} just to start", size_text(limits.memory)),
                       "raise --memory");
@@ -85,7 +95,11 @@ void Worker::await_greeting() {
     if (hello.at("protocol") != wire::protocol_version) {
       throw unavailable("its worker speaks protocol " + json_text(hello["protocol"]), "update opsieve");
     }
-    Identity identity{.version = hello.at("version"), .device = hello.value("device", "")};
+    Identity identity{.version = hello.at("version"),
+                      .device = hello.value("device", ""),
+                      .devices = hello.value("devices", std::vector<std::string>{}),
+                      .stages = hello.value("stages", backend_.stages),
+                      .compile_only = hello.value("compile_only", false)};
     for (const auto& path : hello.at("files")) identity.files[path];
     greeting_ = std::move(identity);
   } catch (const Json::exception& error) {
@@ -103,18 +117,19 @@ Identity Worker::identify() {
 }
 
 Outcome Worker::run(const Job& job) {
-  Outcome outcome{.stage = backend_.kind->first_stage};
+  Outcome outcome{.stage = backend_.stages.at(0)};
   try {
     await_greeting();
   } catch (const UserError& error) {
     return {.status = Status::error, .stage = outcome.stage, .message = error.full_text(), .repeatable = false};
   }
-  ++jobs_run_;
+  // A toolchain's commands start anew for each case, so only its device can carry anything over.
+  outcome.may_be_inherited = jobs_run_++ > 0 && backend_.kind != "command";
   process_->send(job.request);
-  const auto start = Clock::now();
+  job_start_ = Clock::now();
   bool alive = true;
   for (bool done = false; alive && !done;) {
-    const auto line = process_->receive(limits_, start);
+    const auto line = process_->receive(limits_, job_start_);
     alive = line.has_value();
     try {
       if (line) done = take_line(*line, outcome);
@@ -125,7 +140,7 @@ Outcome Worker::run(const Job& job) {
     }
     if (!line) take_ending(line.error(), outcome);
   }
-  outcome.seconds = seconds_since(start);
+  outcome.seconds = seconds_since(job_start_);
   outcome.peak_memory = process_->take_peak_memory();
   if (alive && outcome.peak_memory > limits_.memory) {
     take_ending({.kind = Ending::Kind::over_memory}, outcome);
@@ -134,13 +149,46 @@ Outcome Worker::run(const Job& job) {
   outcome.log = process_->take_log();
   outcome.late_files = late_files_;
   if (!alive) stop();
+  if (const auto line = !alive && outcome.status == Status::crash ? crash_line(outcome.log) : ""; !line.empty())
+    outcome.message += ": " + line;
+  // Before the turn passes on. A compiler that hangs must not reset the board under another case.
+  const bool ended_abruptly =
+      outcome.status == Status::timeout || outcome.status == Status::crash || outcome.status == Status::oom;
+  if (backend_.can_reset && ended_abruptly && (turn_ || backend_.turns.empty())) reset_device(outcome);
+  turn_.reset();
   return outcome;
+}
+
+void Worker::take_turn(const std::string& stage) {
+  const auto before = Clock::now();
+  turn_ = backend_.turns.await(stage);
+  job_start_ += Clock::now() - before;
+  process_->send(R"({"go":true})");
+}
+
+void Worker::reset_device(Outcome& outcome) {
+  auto command = backend_.command;
+  command.arguments.emplace_back("reset=1");
+  stop();
+  launch(std::move(command));
+  const auto line = process_->receive(
+      {.seconds = std::max(limits_.seconds, least_start_seconds), .memory = limits_.memory}, Clock::now());
+  const auto reply = Json::parse(line.value_or(R"({"unavailable": "its reset command did not finish"})"));
+  stop();
+  outcome.warning = reply.value("unavailable", "");
+  outcome.may_be_inherited = outcome.warning.empty();
 }
 
 bool Worker::take_line(const std::string& line, Outcome& outcome) {
   const auto message = Json::parse(line);
   for (const auto& path : message.value("files", Json::array())) late_files_[path] = digest_of(path);
-  outcome.stage = message.value("stage", outcome.stage);
+  if (message.contains("stage")) {
+    outcome.stage = message["stage"];
+    turn_.reset();
+    if (message.value("wait", false)) take_turn(outcome.stage);
+  }
+  if (message.contains("command"))
+    outcome.commands.push_back(shell_line(message["command"].get<std::vector<std::string>>()));
   outcome.backend_seconds = message.value("seconds", 0.0);
   if (message.contains("outputs")) {
     const auto memory = reply_memory_->read_view();
@@ -148,11 +196,13 @@ bool Worker::take_line(const std::string& line, Outcome& outcome) {
     return true;
   }
   if (!message.contains("failure")) return false;
-  const auto status = status_named(message["failure"].get<std::string>());
-  outcome.status =
-      status == Status::unsupported || status == Status::oom ? status.value_or(Status::error) : Status::error;
+  const auto status = status_named(message["failure"].get<std::string>()).value_or(Status::error);
+  outcome.status = is_failure(status) && status != Status::mismatch ? status : Status::error;
   outcome.message = shortened(trim(message.value("message", "")), longest_message);
-  outcome.repeatable = outcome.status != Status::oom;
+  if (outcome.message.empty()) outcome.message = "the back end gave no reason";
+  outcome.repeatable = status != Status::oom && status != Status::timeout && !outcome.message.starts_with("SIGKILL");
+  // A refusal is the back end's considered word on the case, and a compiler in bring-up gives hundreds.
+  if (status == Status::unsupported || message.value("certain", false)) outcome.may_be_inherited = false;
   return true;
 }
 

@@ -9,6 +9,8 @@
 #include "backend/catalog.h"
 #include "backend/job.h"
 #include "results/status.h"
+#include "support/child_process.h"
+#include "support/scratch_folder.h"
 
 namespace opsieve {
 
@@ -20,6 +22,9 @@ bool are_unchanged(const FileDigests& files);
 struct Identity {
   std::string version;
   std::string device;
+  std::vector<std::string> devices;  // that `device=all` stands for
+  std::vector<std::string> stages;
+  bool compile_only = false;  // it gives no outputs
   FileDigests files;
   /// Of the version, the settings, the bytes of the files, the device and the CPU.
   std::string fingerprint;
@@ -31,8 +36,10 @@ struct Outcome {
   std::string message;
   std::vector<Value> outputs;  // valid until the worker's next job
   std::string log;
+  std::vector<std::string> commands;  // that the worker ran, or that would do what it did
   std::string warning;
-  bool repeatable = true;  // false if the limits or the machine decided it, and not the case
+  bool may_be_inherited = false;  // a failure that a new worker, or the device after its reset, might not repeat
+  bool repeatable = true;         // false if the limits or the machine decided it, and not the case
 
   double seconds = 0;  // as the limit counts them
   double backend_seconds = 0;
@@ -56,14 +63,16 @@ class Worker {
   /// A back end's failure is a value. Only Interrupted, and opsieve's own failures, are thrown.
   Outcome run(const Job& job);
 
-  /// Whether the process has run a job, and so may carry damage from it.
-  bool is_used() const { return process_ && jobs_run_ > 0; }
-  void stop() { process_.reset(); }
+  bool is_compile_only() const { return greeting_ && greeting_->compile_only; }
+  void stop();
 
  private:
   void await_greeting();
   /// True if the line ends the job.
   bool take_line(const std::string& line, Outcome& outcome);
+  void take_turn(const std::string& stage);
+  void reset_device(Outcome& outcome);
+  void launch(Command command);
   void take_ending(const Ending& ending, Outcome& outcome) const;
 
   const Backend& backend_;
@@ -72,10 +81,13 @@ class Worker {
   FileDigests required_files_;
 
   std::unique_ptr<SharedMemory> reply_memory_;
+  std::unique_ptr<ScratchFolder> scratch_;
   std::unique_ptr<ChildProcess> process_;
   std::optional<Identity> greeting_;  // without digests, which most processes never need
   FileDigests late_files_;
   std::size_t jobs_run_ = 0;
+  Clock::time_point job_start_;  // moved on by the time spent waiting for a turn
+  StageTurns::Turn turn_;
 };
 
 }  // namespace opsieve

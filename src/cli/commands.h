@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,41 +19,28 @@ enum class ExitCode : std::uint8_t {
 
 inline constexpr const char* default_store = ".opsieve";
 
-/// Values stay text here, so that one place words all the complaints about them.
-struct OpsArguments {
-  std::vector<std::string> zoos;
+/// The options that the config file can set too. Values stay text here, so that one place words all the complaints.
+struct SettingArguments {
+  std::optional<std::string> config;
   std::vector<std::string> backends;
-  std::optional<std::string> reference;
-  std::optional<std::string> out;
-  std::string store = default_store;
-  std::string selection;
-  std::optional<std::string> jobs;
-  std::string timeout = "60";
-  std::optional<std::string> memory;
-  std::string seed = "0";
-  std::string data = "random";
-  std::optional<std::string> rtol;
-  std::optional<std::string> atol;
-  std::optional<std::string> min_pcc;
-  std::optional<std::string> min_snr;
   std::vector<std::string> dims;
+  std::map<std::string, std::optional<std::string>> values;  // by config key
+};
+
+struct OpsArguments {
+  SettingArguments settings;
+  std::vector<std::string> zoos;
+  std::optional<std::string> out;
+  std::string selection;
   bool no_cache = false;
   bool list = false;
   std::vector<std::string> typed;  // the whole command line
 };
 
-struct ShowArguments {
-  std::string name;
-  std::string store = default_store;
-};
-
-struct BackendsArguments {
-  std::vector<std::string> specs;
-};
-
 ExitCode ops(const OpsArguments& arguments);
-ExitCode show(const ShowArguments& arguments);
-ExitCode backends(const BackendsArguments& arguments);
+ExitCode show(const SettingArguments& arguments, const std::string& name);
+ExitCode backends(const SettingArguments& arguments, const std::vector<std::string>& to_check);
+ExitCode config(const SettingArguments& arguments, bool schema);
 
 /// Parses the words after the program's name and runs the command. Throws UserError for bad usage.
 ExitCode run_command_line(const std::vector<std::string>& words);

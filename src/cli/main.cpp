@@ -15,7 +15,7 @@ ExitCode run(const std::vector<std::string>& words) {
     opsieve::catch_interrupts();
     return opsieve::cli::run_command_line(words);
   } catch (const opsieve::UserError& error) {
-    console.error(error.what(), error.hint());
+    console.error(error.what(), error.hint(), error.details());
     return ExitCode::bad_usage;
   } catch (const opsieve::Interrupted&) {
     console.paragraph("Interrupted", "finished results are stored; the same command goes on from here",

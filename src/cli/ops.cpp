@@ -21,6 +21,18 @@ namespace {
                   "the reasons and next steps are above");
 }
 
+OpsSettings settings_for(const OpsArguments& arguments, const Json& config) {
+  if (arguments.zoos.empty()) throw UserError("no zoo given", "opsieve ops FOLDER, or one or more .onnx files");
+  if (arguments.out && arguments.out->empty()) throw UserError("-o is empty", "give it a folder");
+  auto settings = settings_from(config);
+  settings.selection = Selection(arguments.selection);
+  settings.reuse_results = !arguments.no_cache;
+  for (const auto& text : arguments.settings.dims)
+    settings.required_dims.emplace_back(trim(text.substr(0, text.rfind('='))));
+  settings.zoo = find_models(arguments.zoos);
+  return settings;
+}
+
 ExitCode list(const OpsSettings& settings) {
   Console errors{stderr};
   Progress progress{errors};
@@ -45,14 +57,16 @@ Run run_with_progress(const OpsSettings& settings, Store& store) {
 ExitCode ops(const OpsArguments& arguments) {
   const auto start = Clock::now();
   const auto started = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  const auto settings = settings_from(arguments);
+  const auto config = resolved_config(arguments.settings);
+  const auto store_folder = config["store"].get<std::string>();
+  const auto settings = settings_for(arguments, config);
   if (arguments.list) return list(settings);
   if (arguments.out) {
     check_run_folder(*arguments.out,
                      std::vector(std::from_range, settings.zoo | std::views::transform(&ZooEntry::name)));
   }
 
-  Store store{arguments.store, Store::Mode::create};
+  Store store{store_folder, Store::Mode::create};
   auto run = run_with_progress(settings, store);
   run.arguments = arguments.typed;
   run.opsieve_version = OPSIEVE_VERSION;
@@ -64,7 +78,7 @@ ExitCode ops(const OpsArguments& arguments) {
   store.record(run);
 
   Console output{stdout};
-  print_summary(run, report, arguments.store == default_store ? "" : " --store " + shell_word(arguments.store), output);
+  print_summary(run, report, store_folder == default_store ? "" : " --store " + shell_word(store_folder), output);
   if (run.conclusion() == Conclusion::nothing_judged) reject_empty(run, "judged");
   return run.conclusion() == Conclusion::as_expected ? ExitCode::as_expected : ExitCode::unexpected;
 }

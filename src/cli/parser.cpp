@@ -10,32 +10,54 @@
 namespace opsieve::cli {
 namespace {
 
-void add_store(CLI::App& command, std::string& store) {
-  command.add_option("--store", store, "Where results are cached (default .opsieve)")->type_name("DIR");
+template <typename Value>
+CLI::Option* add_option(CLI::App& command, const char* names, Value& value, const char* type, const char* help) {
+  return command.add_option(names, value, help)->type_name(type)->allow_extra_args(false);
+}
+
+void add_config(CLI::App& command, SettingArguments& to) {
+  add_option(command, "--config", to.config, "FILE", "Settings, back ends and rules, as JSON with comments");
+}
+
+void add_store(CLI::App& command, SettingArguments& to) {
+  add_option(command, "--store", to.values["store"], "DIR", "Where results are cached (default .opsieve)");
+}
+
+void add_worker_settings(CLI::App& command, SettingArguments& to) {
+  add_option(command, "-b,--backend", to.backends, "SPEC", "A back end, as NAME[:key=value,...]; repeatable")
+      ->take_all();
+  add_option(command, "--reference", to.values["reference"], "SPEC",
+             "The back end to judge by (default onnxruntime:optimize=none)");
+  add_config(command, to);
+  add_option(command, "--timeout", to.values["timeout"], "SECONDS",
+             "The limit for one case on one back end (default 60)");
+  add_option(command, "--memory", to.values["memory"], "SIZE",
+             "The limit for each worker, such as 4G (default: half the machine's)");
+}
+
+void add_run_settings(CLI::App& command, SettingArguments& to) {
+  add_worker_settings(command, to);
+  add_store(command, to);
+  const auto add = [&](const char* names, const char* key, const char* type, const char* help) {
+    add_option(command, names, to.values[key], type, help);
+  };
+  add("-j,--jobs", "jobs", "N", "Cases to run at once (default: one per core)");
+  add("--seed", "seed", "N", "The seed of all generated data (default 0)");
+  add("--data", "data", "random|real", "Generated data (default), or each model's own weights and activations");
+  add("--rtol", "rtol", "X", "Relative tolerance for floats (default: by type, 1e-4 for f32)");
+  add("--atol", "atol", "X", "Absolute tolerance for floats (default: rtol times the typical magnitude)");
+  add("--min-pcc", "min_pcc", "X", "Also require this Pearson correlation");
+  add("--min-snr", "min_snr", "DB", "Also require this signal-to-noise ratio");
+  add_option(command, "--dim", to.dims, "NAME=SIZE", "The size of a symbolic dimension; repeatable")->take_all();
 }
 
 CLI::App* add_ops(CLI::App& app, OpsArguments& to) {
   auto* command = app.add_subcommand("ops", "Run each distinct op configuration of a zoo once per back end");
-  const auto option = [&](const char* names, auto& value, const char* type, const char* help) {
-    return command->add_option(names, value, help)->type_name(type)->allow_extra_args(false);
-  };
-  command->add_option("ZOO", to.zoos, "An .onnx file, a folder to search, or LABEL=PATH")->type_name("");
-  option("-b,--backend", to.backends, "SPEC",
-         "A back end to test, as NAME[:key=value,...]; repeatable (default onnxruntime)");
-  option("--reference", to.reference, "SPEC", "The back end to judge by (default onnxruntime:optimize=none)");
-  option("-o,--out", to.out, "DIR", "The folder for results.json and the reports (default STORE/runs/N)");
-  add_store(*command, to.store);
-  option("-k", to.selection, "EXPR", "Run only the cases whose id, op, model or back end match, as in pytest");
-  option("-j,--jobs", to.jobs, "N", "Cases to run at once (default: one per core)");
-  option("--timeout", to.timeout, "SECONDS", "The limit for one case on one back end (default 60)");
-  option("--memory", to.memory, "SIZE", "The limit for each worker, such as 4G (default: half the machine's)");
-  option("--seed", to.seed, "N", "The seed of all generated data (default 0)");
-  option("--data", to.data, "random|real", "Generated data (default), or each model's own weights and activations");
-  option("--rtol", to.rtol, "X", "Relative tolerance for floats (default: by type, 1e-4 for f32)");
-  option("--atol", to.atol, "X", "Absolute tolerance for floats (default: rtol times the typical magnitude)");
-  option("--min-pcc", to.min_pcc, "X", "Also require this Pearson correlation");
-  option("--min-snr", to.min_snr, "DB", "Also require this signal-to-noise ratio");
-  option("--dim", to.dims, "NAME=SIZE", "The size of a symbolic dimension; repeatable");
+  command->add_option("ZOO", to.zoos, "An .onnx file, a folder to search, or LABEL=PATH")->type_name("")->take_all();
+  add_option(*command, "-o,--out", to.out, "DIR", "The folder for results.json and the reports (default STORE/runs/N)");
+  add_option(*command, "-k", to.selection, "EXPR",
+             "Run only the cases whose id, op, model or back end match, as in pytest");
+  add_run_settings(*command, to.settings);
   command->add_flag("--no-cache", to.no_cache, "Run everything again, and store the new results");
   command->add_flag("--list", to.list, "Print the selected cases, and run none");
   command->footer("Example: opsieve ops zoo/ -b onnxruntime -b openvino -k 'Conv and not resnet'");
@@ -83,18 +105,27 @@ ExitCode run_command_line(const std::vector<std::string>& words) {
 
   OpsArguments ops_arguments{.typed = words};
   auto* ops_command = add_ops(app, ops_arguments);
-  for (const char* repeatable : {"ZOO", "--backend", "--dim"}) ops_command->get_option(repeatable)->take_all();
 
-  ShowArguments show_arguments;
+  SettingArguments settings;
+  std::string case_name;
   auto* show_command = app.add_subcommand("show", "Show one case in full, with its latest results");
-  show_command->add_option("CASE", show_arguments.name, "A case id, or the start of one")->type_name("")->required();
-  add_store(*show_command, show_arguments.store);
+  show_command->add_option("CASE", case_name, "A case id, or the start of one")->type_name("")->required();
+  add_store(*show_command, settings);
+  add_config(*show_command, settings);
 
-  BackendsArguments backends_arguments;
-  auto* backends_command = app.add_subcommand("backends", "List the back ends, whether each works here, and its keys");
-  backends_command->add_option("-b,--backend", backends_arguments.specs, "Try this spec instead; repeatable")
-      ->type_name("SPEC")
+  std::vector<std::string> to_check;
+  auto* backends_command =
+      app.add_subcommand("backends", "List the back ends, or those given, and whether each works here");
+  add_option(*backends_command, "--check", to_check, "SPEC",
+             "Run the conformance set, and say what is wrong with the adapter")
       ->take_all();
+  add_worker_settings(*backends_command, settings);
+
+  bool schema = false;
+  auto* config_command =
+      app.add_subcommand("config", "Print the settings that the config file and the options add up to");
+  add_run_settings(*config_command, settings);
+  config_command->add_flag("--schema", schema, "Print the config file's JSON Schema instead");
 
   try {
     if (!words.empty() && words[0] == "ops") reject_single_dash(words, *ops_command);
@@ -106,15 +137,16 @@ ExitCode run_command_line(const std::vector<std::string>& words) {
     const auto used = app.get_subcommands();
     throw UserError(error.what(), fmt::format("see `opsieve {}--help`", used.empty() ? "" : used[0]->get_name() + " "));
   }
-  for (const auto* command : {&app, ops_command, show_command, backends_command}) {
+  for (const auto* command : {&app, ops_command, show_command, backends_command, config_command}) {
     for (const auto& word : command->remaining()) {
       if (word != "--") reject_word(word, *command);
     }
   }
   if (ops_command->parsed()) return ops(ops_arguments);
-  if (show_command->parsed()) return show(show_arguments);
-  if (backends_command->parsed()) return backends(backends_arguments);
-  throw UserError("no command given (available: ops, show, backends)",
+  if (show_command->parsed()) return show(settings, case_name);
+  if (backends_command->parsed()) return backends(settings, to_check);
+  if (config_command->parsed()) return config(settings, schema);
+  throw UserError("no command given (available: ops, show, backends, config)",
                   "opsieve ops ZOO -b openvino, or see `opsieve --help`");
 }
 

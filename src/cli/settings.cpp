@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/resolve.h"
+#include "backend/worker.h"
+#include "config/config.h"
 #include "support/error.h"
 #include "support/host.h"
 #include "support/text.h"
@@ -22,81 +25,133 @@ template <typename Number>
 Number number_in(std::string_view option, std::string_view text, Number low, Number high, std::string_view wanted,
                  std::string_view example) {
   const auto number = parse_number<Number>(trim(text));
-  if (!number || !(*number >= low && *number <= high)) reject(option, text, wanted, example);
+  if (!number || std::isnan(static_cast<double>(*number)) || *number < low || *number > high)
+    reject(option, text, wanted, example);
   return *number;
 }
 
-Tolerance tolerance_from(const OpsArguments& arguments) {
+Json value_of_option(const std::string& key, const std::string& text) {
   constexpr double most = std::numeric_limits<double>::max();
-  Tolerance tolerance;
-  if (arguments.rtol) tolerance.rtol = number_in("--rtol", *arguments.rtol, 0.0, most, "a number of 0 or more", "1e-3");
-  if (arguments.atol) tolerance.atol = number_in("--atol", *arguments.atol, 0.0, most, "a number of 0 or more", "1e-5");
-  if (arguments.min_pcc)
-    tolerance.min_pcc = number_in("--min-pcc", *arguments.min_pcc, -1.0, 1.0, "a number up to 1", "0.9999");
-  if (arguments.min_snr)
-    tolerance.min_snr_db = number_in("--min-snr", *arguments.min_snr, -most, most, "decibels", "60");
-  return tolerance;
+  if (key == "rtol" || key == "atol") return number_in("--" + key, text, 0.0, most, "a number of 0 or more", "1e-3");
+  if (key == "min_pcc") return number_in("--min-pcc", text, -1.0, 1.0, "a number up to 1", "0.9999");
+  if (key == "min_snr") return number_in("--min-snr", text, -most, most, "decibels", "60");
+  if (key == "timeout") return number_in("--timeout", text, 1e-3, 1e9, "a number of seconds above 0", "120");
+  if (key == "jobs") return number_in("-j", text, 1U, 1024U, "a whole number from 1 to 1024", "4");
+  if (key == "seed") return number_in<std::uint64_t>("--seed", text, 0, UINT64_MAX, "a whole number of 0 or more", "7");
+  if (key == "memory" && parse_size(text).value_or(0) < (1U << 20))
+    reject("--memory", text, "a size of 1M or more", "4G");
+  if (key == "data" && text != "random" && text != "real") reject("--data", text, "random or real", "real");
+  if (key == "store" && text.empty()) reject("--store", text, "a folder", default_store);
+  return text;
 }
 
-Limits limits_from(const OpsArguments& arguments) {
-  Limits limits{.seconds = number_in("--timeout", arguments.timeout, 1e-6, 1e9, "a number of seconds above 0", "120"),
-                .memory = usable_memory() / 2};
-  if (arguments.memory) {
-    limits.memory = parse_size(trim(*arguments.memory)).value_or(0);
-    if (limits.memory < (1U << 20)) reject("--memory", *arguments.memory, "a size of 1M or more", "4G");
-  }
-  return limits;
+void add_dim(std::string_view text, Json& dims) {
+  const auto equals = text.rfind('=');
+  const auto size = parse_number<std::int32_t>(trim(text.substr(equals + 1)));
+  if (equals == std::string_view::npos || equals == 0 || !size || *size < 0)
+    reject("--dim", text, "NAME=SIZE with a whole number", "batch=4");
+  dims[trim(text.substr(0, equals))] = *size;
 }
 
-Sizes dims_from(const std::vector<std::string>& texts) {
-  Sizes dims;
-  for (const std::string_view text : texts) {
-    const auto equals = text.rfind('=');
-    const auto size = parse_number<std::int32_t>(trim(text.substr(equals + 1)));
-    if (equals == std::string_view::npos || equals == 0 || !size || *size < 0) {
-      reject("--dim", text, "NAME=SIZE with a whole number", "batch=4");
-    }
-    dims[std::string(trim(text.substr(0, equals)))] = *size;
-  }
-  return dims;
-}
-
-std::vector<Backend> backends_from(const std::vector<std::string>& specs) {
-  if (specs.empty()) return {resolve_backend(default_backend)};
+/// One back end for each device that `device=all` stands for, named as if that device had been typed.
+std::vector<Backend> expand_devices(Backend backend, const Json& defined) {
+  if (!backend.settings.contains("device") || backend.settings["device"] != "all") return {backend};
+  SharedMemory memory;
+  const auto devices = Worker(backend, memory, {.memory = usable_memory()}).identify().devices;
+  if (devices.empty()) return {backend};
   std::vector<Backend> backends;
-  for (const auto& spec : specs) {
-    auto backend = resolve_backend(spec);
-    if (std::ranges::contains(backends, backend.spec.label, [](const Backend& other) { return other.spec.label; })) {
-      throw UserError(fmt::format("two back ends are called '{}'", backend.spec.label),
-                      "drop one, or tell them apart with as=LABEL");
-    }
-    backends.push_back(std::move(backend));
+  for (const auto& device : devices) {
+    auto spec = backend.spec;
+    spec.options["device"] = device;
+    auto one = resolve_backend(spec.canonical_text(), defined);
+    if (spec.label != spec.text) one.spec.label = spec.label + ":" + device;
+    backends.push_back(std::move(one));
   }
   return backends;
 }
 
+std::vector<Backend> backends_from(const Json& config) {
+  std::vector<Backend> backends;
+  for (const std::string spec : config["backend"]) {
+    for (auto& backend : expand_devices(resolve_backend(spec, config["backends"]), config["backends"])) {
+      if (std::ranges::contains(backends, backend.spec.label, [](const Backend& other) { return other.spec.label; })) {
+        throw UserError(fmt::format("two back ends are called '{}'", backend.spec.label),
+                        "drop one, or tell them apart with as=LABEL");
+      }
+      backends.push_back(std::move(backend));
+    }
+  }
+  return backends;
+}
+
+Rules rules_from(const Json& list) {
+  std::vector<Rule> rules;
+  for (const auto& rule : list) {
+    rules.push_back({.title = rule["title"],
+                     .component = rule.value("component", ""),
+                     .link = rule.value("link", ""),
+                     .contains = rule.value("contains", std::vector<std::string>{}),
+                     .pattern = rule.value("pattern", ""),
+                     .backend = rule.value("backend", ""),
+                     .op = rule.value("op", ""),
+                     .stage = rule.value("stage", ""),
+                     .status = rule.value("status", "")});
+  }
+  return Rules(std::move(rules));
+}
+
 }  // namespace
 
-OpsSettings settings_from(const OpsArguments& arguments) {
-  if (arguments.data != "random" && arguments.data != "real")
-    reject("--data", arguments.data, "random or real", "real");
-  if (arguments.out && arguments.out->empty()) reject("-o", "", "a folder", "report");
-  if (arguments.store.empty()) reject("--store", "", "a folder", default_store);
-  OpsSettings settings{
-      .backends = backends_from(arguments.backends),
-      .reference = resolve_backend(arguments.reference.value_or(std::string(default_reference))),
-      .selection = Selection(arguments.selection),
-      .dims = dims_from(arguments.dims),
-      .tolerance = tolerance_from(arguments),
-      .limits = limits_from(arguments),
-      .jobs = arguments.jobs ? number_in("-j", *arguments.jobs, 1U, 1024U, "a whole number from 1 to 1024", "4")
-                             : usable_cores(),
-      .seed = number_in<std::uint64_t>("--seed", arguments.seed, 0, UINT64_MAX, "a whole number of 0 or more", "7"),
-      .real_data = arguments.data == "real",
-      .reuse_results = !arguments.no_cache};
-  if (arguments.zoos.empty()) throw UserError("no zoo given", "opsieve ops FOLDER, or one or more .onnx files");
-  settings.zoo = find_models(arguments.zoos);
-  return settings;
+Json resolved_config(const SettingArguments& arguments) {
+  Json config{{"backend", Json::array()},
+              {"reference", default_reference},
+              {"store", default_store},
+              {"jobs", usable_cores()},
+              {"timeout", 60},
+              {"memory", usable_memory() / 2},
+              {"seed", 0},
+              {"data", "random"},
+              {"dims", Json::object()},
+              {"backends", Json::object()},
+              {"rules", Json::array()}};
+  if (arguments.config) config.update(load_config(*arguments.config, resolve_backend));
+  for (const auto& [key, text] : arguments.values) {
+    if (text) config[key] = value_of_option(key, *text);
+  }
+  for (const auto& text : arguments.dims) add_dim(text, config["dims"]);
+  auto& chosen = config["backend"];
+  if (!arguments.backends.empty()) chosen = arguments.backends;
+  // Whoever defines back ends wants them tested, and a pass of ONNX Runtime in their place would mislead.
+  if (chosen.empty()) {
+    for (const auto& [name, definition] : config["backends"].items()) {
+      if (name != config["reference"].get<std::string>()) chosen.push_back(name);
+    }
+  }
+  if (chosen.empty()) chosen.push_back(default_backend);
+  for (const std::string spec : chosen) resolve_backend(spec, config["backends"]);
+  resolve_backend(config["reference"].get<std::string>(), config["backends"]);
+  return config;
+}
+
+OpsSettings settings_from(const Json& config) {
+  const auto number = [&](const char* key) {
+    return config.contains(key) ? std::optional(config[key].get<double>()) : std::nullopt;
+  };
+  const auto& memory = config["memory"];
+  return {.backends = backends_from(config),
+          .reference = resolve_backend(config["reference"].get<std::string>(), config["backends"]),
+          .rules = rules_from(config["rules"]),
+          .dims = config["dims"],
+          .tolerance = {.rtol = number("rtol"),
+                        .atol = number("atol"),
+                        .min_pcc = number("min_pcc"),
+                        .min_snr_db = number("min_snr")},
+          .limits = {.seconds = config["timeout"],
+                     .memory = memory.is_string() ? parse_size(memory.get<std::string>()).value_or(0)
+                                                  : memory.get<std::uint64_t>()},
+          .jobs = config["jobs"],
+          .seed = config["seed"],
+          .real_data = config["data"] == "real"};
 }
 
 }  // namespace opsieve::cli

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "cli/commands.h"
+#include "cli/settings.h"
 #include "report/case_view.h"
 #include "store/store.h"
 #include "support/error.h"
@@ -42,9 +43,9 @@ std::string rerun_command(const std::vector<std::string>& arguments, const std::
 
 }  // namespace
 
-ExitCode show(const ShowArguments& arguments) {
-  Store store{arguments.store, Store::Mode::existing};
-  const auto history = store.history_of(the_case_named(arguments.name, store));
+ExitCode show(const SettingArguments& arguments, const std::string& name) {
+  Store store{resolved_config(arguments)["store"].get<std::string>(), Store::Mode::existing};
+  const auto history = store.history_of(the_case_named(name, store));
   Console console{stdout};
   print_case(history.info, console);
   const auto results =

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cctype>
+#include <utility>
 
 #include "support/error.h"
 
@@ -48,6 +49,17 @@ std::string take_plain(std::string_view& rest) {
 }
 
 }  // namespace
+
+std::string BackendSpec::canonical_text() const {
+  auto out = name;
+  for (char separator = ':'; const auto& [key, value] : options) {
+    std::string quoted = "\"";
+    for (const char c : value) quoted.append(c == '"' || c == '\\' ? 1 : 0, '\\').push_back(c);
+    out += fmt::format("{}{}={}", std::exchange(separator, ','), key,
+                       value.find_first_of(",\"") == std::string::npos ? value : quoted + '"');
+  }
+  return out;
+}
 
 BackendSpec BackendSpec::parse(std::string_view text) {
   const auto colon = text.find(':');

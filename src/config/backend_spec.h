@@ -13,6 +13,9 @@ struct BackendSpec {
   std::string name;
   std::map<std::string, std::string> options;  // without `as`
 
+  /// Text that parses to this name and these options.
+  std::string canonical_text() const;
+
   /// A comma starts a new key only before `key=`. In a double-quoted value, `\"` and `\\` are escapes.
   /// Throws UserError.
   static BackendSpec parse(std::string_view text);

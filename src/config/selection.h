@@ -14,7 +14,8 @@ namespace opsieve {
 class Selection {
  public:
   /// Empty text selects everything. Throws UserError.
-  explicit Selection(std::string_view text = {});
+  explicit Selection(std::string_view text);
+  Selection() = default;
 
   bool matches(std::span<const std::string> names) const;
 

@@ -73,7 +73,7 @@ onnx::ModelProto lone_node(const Node& node, std::span<const Operand> operands) 
   for (const auto* function : node.functions) *model.add_functions() = *function;
   model.mutable_graph()->set_name("case");
   auto& proto = *model.mutable_graph()->add_node() = *node.proto;
-  proto.set_name(node.op);
+  proto.set_name("n0");
   proto.clear_input();
   for (std::size_t slot = 0; slot < node.slot_count; ++slot) proto.add_input();
   for (const auto& operand : operands) {

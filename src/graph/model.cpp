@@ -46,6 +46,11 @@ std::int64_t Node::int_attribute(std::string_view attribute, std::int64_t fallba
   return found != nullptr ? found->i() : fallback;
 }
 
+std::optional<double> Node::float_attribute(std::string_view attribute) const {
+  const auto* found = find_attribute(*proto, attribute);
+  return found != nullptr ? std::optional<double>(found->f()) : std::nullopt;
+}
+
 std::string Node::string_attribute(std::string_view attribute) const {
   const auto* found = find_attribute(*proto, attribute);
   return found != nullptr ? found->s() : "";

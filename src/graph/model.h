@@ -36,6 +36,7 @@ struct DeclaredType {
   bool optional = false;
   DType dtype = DType::undefined;
   std::optional<std::vector<Dim>> dims;  // nothing: even the rank is unknown
+  std::string map_type;                  // for maps, the serialized TypeProto
 
   /// The type, if this is a plain tensor with every size fixed.
   std::optional<TensorType> complete() const;
@@ -96,6 +97,7 @@ struct Node {
   ValueId input(std::size_t slot) const { return slot < slot_count ? inputs[slot] : no_value; }
 
   std::int64_t int_attribute(std::string_view attribute, std::int64_t fallback) const;
+  std::optional<double> float_attribute(std::string_view attribute) const;
   std::string string_attribute(std::string_view attribute) const;
   /// Every string in every list attribute.
   std::vector<std::string> listed_strings() const;

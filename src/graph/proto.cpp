@@ -30,10 +30,12 @@ DeclaredType declared_type(const onnx::TypeProto& type) {
       dims.push_back({.size = dim.has_dim_value() ? dim.dim_value() : -1, .name = dim.dim_param()});
     }
   }
+  if (declared.kind == ValueKind::maps) declared.map_type = type.SerializeAsString();
   return declared;
 }
 
 void write_type(const DeclaredType& type, onnx::ValueInfoProto& into) {
+  if (!type.map_type.empty()) std::ignore = into.mutable_type()->ParseFromString(type.map_type);
   if (type.dtype == DType::undefined || type.kind == ValueKind::maps) return;
   auto* proto = into.mutable_type();
   if (type.optional) proto = proto->mutable_optional_type()->mutable_elem_type();

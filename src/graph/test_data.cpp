@@ -1,12 +1,11 @@
 #include "graph/test_data.h"
 
 #include <fmt/format.h>
-#include <onnx/onnx-data.pb.h>
 
 #include <map>
 
 #include "graph/diagnose.h"
-#include "graph/tensor_proto.h"
+#include "graph/onnx_files.h"
 #include "graph/weights.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -34,26 +33,6 @@ bool owns_its_folder(const fs::path& model) {
                                [](const auto& entry) { return entry.path().extension() == ".onnx"; }) == 1;
 }
 
-template <typename Proto>
-Proto parse(const std::string& bytes) {
-  Proto proto;
-  if (!proto.ParseFromString(bytes)) throw UserError("it is damaged or truncated");
-  return proto;
-}
-
-Value sequence_value(const onnx::SequenceProto& proto) {
-  Value value{.kind = ValueKind::sequence};
-  for (const auto& item : proto.tensor_values()) value.tensors.push_back(decode_tensor(item));
-  return value;
-}
-
-Value container_value(const std::string& bytes, const DeclaredType& declared) {
-  if (!declared.optional) return sequence_value(parse<onnx::SequenceProto>(bytes));
-  const auto proto = parse<onnx::OptionalProto>(bytes);
-  if (proto.has_tensor_value()) return Value::of(decode_tensor(proto.tensor_value()));
-  return proto.has_sequence_value() ? sequence_value(proto.sequence_value()) : Value{.kind = ValueKind::none};
-}
-
 void check_fit(const TensorType& type, const GraphValue& input) {
   const auto& declared = input.declared;
   bool fits = declared.dtype == DType::undefined || declared.dtype == type.dtype;
@@ -72,11 +51,12 @@ void read_input(const Model& model, std::size_t position, const fs::path& path, 
   const auto input_at = [&](std::size_t i) -> const GraphValue& { return model.values[model.inputs[i]]; };
   if (position < model.inputs.size()) {
     if (const auto& declared = input_at(position).declared; declared.optional || declared.kind != ValueKind::tensor) {
-      if (declared.kind != ValueKind::maps) into.values[position] = container_value(bytes, declared);
+      if (declared.kind != ValueKind::maps) into.values[position] = decode_value(bytes, declared);
       return;
     }
   }
-  const auto proto = parse<onnx::TensorProto>(bytes);
+  onnx::TensorProto proto;
+  if (!proto.ParseFromString(bytes)) throw UserError("it is damaged or truncated");
   for (std::size_t i = 0; i < model.inputs.size(); ++i) {
     if (input_at(i).name == proto.name()) position = i;
   }

@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <ranges>
 #include <set>
@@ -14,13 +15,22 @@
 namespace opsieve {
 namespace {
 
+bool is_bare_ending(std::string_view message) {
+  return (message.starts_with("SIG") || message.starts_with("signal ") || message.starts_with("exit code ")) &&
+         !message.contains(':');
+}
+
 /// What makes two results one cause, within a back end, a status and a stage.
 std::string symptom_of(const Result& result) {
   const auto& verdict = result.verdict;
   switch (verdict.status) {
-    case Status::mismatch: return result.op + ", " + verdict.difference;
-    // A signal says little, so the op keeps different bugs apart.
-    case Status::crash: return result.op + ", " + generalised(verdict.message);
+    case Status::mismatch:
+      if (verdict.difference.contains("precision")) return verdict.difference;
+      return result.op + ", " + verdict.difference + (verdict.second_opinion == "backend" ? ", disputed" : "");
+    // A bare signal or exit code says little, so the op keeps different bugs apart.
+    case Status::crash:
+    case Status::error:
+      return is_bare_ending(verdict.message) ? result.op + ", " + verdict.message : generalised(verdict.message);
     case Status::timeout:
     case Status::oom: return result.op;
     default: return generalised(verdict.message);
@@ -29,25 +39,38 @@ std::string symptom_of(const Result& result) {
 
 std::string title_of(const Cause& cause, const Run& run) {
   const auto& smallest = run.results[cause.results.front()];
-  if (cause.status == Status::mismatch) {
-    return fmt::format("{}: {}, wrong {}", cause.backend, smallest.op, smallest.verdict.difference);
+  if (cause.status == Status::mismatch && !smallest.verdict.difference.contains("precision")) {
+    return fmt::format("{}: {}, wrong {}{}", cause.backend, smallest.op, smallest.verdict.difference,
+                       smallest.verdict.second_opinion == "backend" ? ", or else the reference is wrong" : "");
   }
   std::set<std::string> ops;
   for (const auto index : cause.results) ops.insert(run.results[index].op);
+  if (cause.status == Status::mismatch)
+    return fmt::format("{}: {}: {}", cause.backend, some_of(std::vector(std::from_range, ops), 3),
+                       smallest.verdict.difference);
   return fmt::format("{}{}: {}: {}", cause.backend, is_failure(cause.status) ? ", " + cause.stage : "",
                      some_of(std::vector(std::from_range, ops), 3), shortened(smallest.verdict.message, 400));
 }
 
-std::vector<Cause> group(const Run& run) {
+std::vector<Cause> group(const Run& run, const Rules& rules) {
   std::map<std::string, Cause> by_key;
   for (std::size_t i = 0; i < run.results.size(); ++i) {
     const auto& result = run.results[i];
     const auto& verdict = result.verdict;
     if (verdict.status == Status::pass) continue;
+    Cause first{.backend = result.backend, .status = verdict.status, .stage = verdict.stage};
     KeyBuilder builder{1};
-    builder.add("backend", result.backend).add("status", name_of(verdict.status)).add("stage", verdict.stage);
-    const auto key = builder.add("symptom", symptom_of(result)).finish_short();
-    const Cause first{.key = key, .backend = result.backend, .status = verdict.status, .stage = verdict.stage};
+    builder.add("backend", result.backend);
+    if (const auto* rule = rules.find(result)) {
+      builder.add("rule", rule->title);
+      first.title = rule->title;
+      first.from_rule = true;
+      first.component = rule->component;
+      first.link = rule->link;
+    } else {
+      builder.add("status", name_of(verdict.status)).add("stage", verdict.stage).add("symptom", symptom_of(result));
+    }
+    const auto key = first.key = builder.finish_short();
     by_key.try_emplace(key, first).first->second.results.push_back(i);
   }
   std::vector<Cause> causes;
@@ -59,7 +82,7 @@ std::vector<Cause> group(const Run& run) {
       for (const auto& use : run.results[index].uses) models.insert(use.model);
     }
     cause.models.assign_range(models);
-    cause.title = title_of(cause, run);
+    if (!cause.from_rule) cause.title = title_of(cause, run);
     causes.push_back(std::move(cause));
   }
   return causes;
@@ -93,20 +116,28 @@ void order_to_fix(std::span<Cause> causes) {
 }  // namespace
 
 std::string generalised(std::string_view message) {
-  static const RE2 folder{R"((^|[\s'"(=])(/[^\s/:'"]+)+/)"};
-  static const RE2 number{R"(-?\b(0x[[:xdigit:]]+\b|(\d+x)+(\d+\b)?|\d+(\.\d+)?(e[-+]?\d+)?\b))"};
-  static const RE2 suffix{R"(_\d+\b)"};
-  static const RE2 list{R"([#?](\s*[,x]\s*[#?])+)"};
+  // In order; each is a pattern and what replaces it.
+  static const std::array<std::pair<RE2, const char*>, 8> steps{{
+      // A source position keeps its file's name. Any other path goes whole.
+      {R"((^|[\s'"(=])(?:\{\w+\})?(?:/[^\s/:'"]+)+/([\w-]+\.\w+:\d))", R"(\1\2)"},
+      {R"((^|[\s'"(=])(?:\{\w+\}|/[^\s/:'"]+)(?:/[^\s/:'"]+)+)", R"(\1#)"},
+      // Shaped types: tensor<2x3xf32>, !torch.list<vtensor<[4],f32>>, f32[2,3].
+      {R"((\w)<[\w\[?*][^\s']*>)", R"(\1#)"},
+      {R"(\b(?:[a-z]{1,5}\d+|bool|boolean|string|float|double)\[[\d?,. ]*\])", "#"},
+      // Names in a cut-out, names that compilers make up, and SSA values.
+      {R"(\b[xytn]\d+\b|\bc\d\b|\b[A-Za-z]\w*_\d+\w*|%\w+)", "#"},
+      {R"(\b[su]i(\d+)\b)", R"(i\1)"},
+      {R"(-?\b(?:0x[[:xdigit:]]+\b|[[:xdigit:]]{12,}\b|(?:\d+x)+(?:\d+\b)?|\d+(?:\.\d+)?(?:e[-+]?\d+)?(?:[kKMG]i?B|[mun]?s)?\b))",
+       "#"},
+      {R"([#?](?:\s*[,x.]\s*[#?])+,?|#,)", "#"},
+  }};
   auto text = printable(message);
-  RE2::GlobalReplace(&text, folder, R"(\1)");
-  RE2::GlobalReplace(&text, number, "#");
-  RE2::GlobalReplace(&text, suffix, "_#");
-  RE2::GlobalReplace(&text, list, "#");
+  for (const auto& [pattern, replacement] : steps) RE2::GlobalReplace(&text, pattern, replacement);
   return text;
 }
 
-void assign_causes(Run& run) {
-  run.causes = group(run);
+void assign_causes(Run& run, const Rules& rules) {
+  run.causes = group(run, rules);
   const auto others = std::ranges::stable_partition(run.causes, is_failure, &Cause::status);
   order_to_fix({run.causes.begin(), others.begin()});
   std::ranges::stable_sort(others, std::greater{}, [](const Cause& cause) { return cause.results.size(); });

@@ -96,7 +96,8 @@ std::vector<Value> resolve_ties(const Ties& ties, const Tensor& input, std::span
     }));
   };
   resolved[ties.index_output] = rewritten(*got, *wanted, &Move::to);
-  const auto* values = ties.value_output ? actual[*ties.value_output].tensor() : nullptr;
+  if (!ties.value_output) return resolved;
+  const auto* values = actual[*ties.value_output].tensor();
   if (values != nullptr && values->type.shape == got->type.shape) {
     resolved[*ties.value_output] = rewritten(*values, *values, &Move::from);
   }

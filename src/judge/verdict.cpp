@@ -8,6 +8,7 @@
 
 #include "judge/ties.h"
 #include "support/text.h"
+#include "tensor/elements.h"
 
 namespace opsieve {
 namespace {
@@ -40,6 +41,26 @@ std::string describe_values(const Tensor& actual, const Tensor& expected, const 
   return tolerance.atol ? text + "; --atol " + enough(comparison.max_abs_error) + " would pass" : text;
 }
 
+/// A compiler that computes in a narrower type is off on every op, for one reason. Its outputs all fit that type, and
+/// are right by that type's tolerance.
+std::optional<std::string> lost_precision(const Tensor& actual, const Tensor& expected, bool unit_scale) {
+  const auto dtype = expected.type.dtype;
+  if (dtype != DType::f64 && dtype != DType::f32) return std::nullopt;
+  for (const auto narrow : dtype == DType::f64 ? std::vector{DType::f32} : std::vector{DType::bf16, DType::f16}) {
+    bool fits = true;
+    std::array<std::byte, 4> bytes{};
+    for (std::size_t i = 0; fits && i < actual.type.count(); ++i) {
+      store_number(narrow, bytes, 0, actual.number(i));
+      fits = !std::islessgreater(load_number(narrow, bytes, 0), actual.number(i));
+    }
+    if (fits &&
+        compare(actual, expected, Tolerance{.rtol = default_rtol(narrow)}.bound_for(expected, unit_scale)).off == 0) {
+      return fmt::format("{} values have only the precision of {}", info(dtype).name, info(narrow).name);
+    }
+  }
+  return std::nullopt;
+}
+
 std::string structural_difference(const ValueType& actual, const ValueType& expected) {
   if (actual.kind != expected.kind) return "type";
   if (actual.tensors.size() != expected.tensors.size()) return "count";
@@ -69,7 +90,8 @@ class Judge {
     const auto difference = fmt::format("{} values", info(expected.type.dtype).name);
     add_metrics(comparison);
     if (comparison.off > 0) {
-      mismatch(output, difference, describe_values(actual, expected, bound, comparison, tolerance_));
+      mismatch(output, lost_precision(actual, expected, unit_scale).value_or(difference),
+               describe_values(actual, expected, bound, comparison, tolerance_));
     } else if (is_float(expected.type.dtype)) {
       check_required_metrics(output, difference, comparison);
       if (expected.type.count() == 0) note("an empty output is judged on type and shape");

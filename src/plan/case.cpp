@@ -35,7 +35,9 @@ std::optional<Ties> ties_of(const Node& node, const OperandView& view, std::span
   if (input == nullptr) return std::nullopt;
   const auto& op = node.qualified_op;
   if (op == "ArgMax" || op == "ArgMin") {
-    if (const auto axis = view.axis(0)) return Ties{.axis = axis};
+    // That attribute exists only to say which of a tie wins.
+    if (const auto axis = view.axis(0); axis && node.int_attribute("select_last_index", 0) == 0)
+      return Ties{.axis = axis};
   } else if (const auto indices = place_of(1); indices && op == "TopK") {
     if (const auto axis = view.axis(-1)) {
       return Ties{.index_output = *indices,

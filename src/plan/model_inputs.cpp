@@ -70,7 +70,7 @@ class Limits {
     if (exact_) return *exact_;
     if (range_) return *range_;
     if (is_float(type_.dtype)) return Recipe::uniform(-2, 2);
-    if (is_mask_) return Recipe::cycle({1});
+    if (wants_ones_) return Recipe::cycle({1});
     return is_integer(type_.dtype) && info(type_.dtype).bits > 8 ? Recipe::uniform(1, 9) : general_recipe(type_.dtype);
   }
 
@@ -116,10 +116,12 @@ class Limits {
       } else if (domain && type_.dtype == DType::string) {
         exact_ = domain;
       }
-      // A wide integer or boolean matrix that is converted, summed or handed to a fused op is an attention mask.
+      // An integer matrix that is converted or summed is an attention mask. Ones are also the safest guess where
+      // its use cannot be seen.
       const Ops mask_readers{"And", "Cast", "CumSum", "ReduceSum", "Where"};
-      is_mask_ = is_mask_ || ((type_.dtype == DType::i64 || type_.dtype == DType::i32) && type_.shape.size() >= 2 &&
-                              (std::ranges::contains(mask_readers, slot.op) || node.has_custom_ops));
+      const bool masks = type_.shape.size() >= 2 && std::ranges::contains(mask_readers, slot.op);
+      wants_ones_ = wants_ones_ || ((type_.dtype == DType::i64 || type_.dtype == DType::i32) &&
+                                    (masks || node.has_custom_ops || node.has_body));
     }
   }
 
@@ -141,7 +143,7 @@ class Limits {
   TensorType type_;
   std::optional<Recipe> exact_;
   std::optional<Recipe> range_;
-  bool is_mask_ = false;
+  bool wants_ones_ = false;
 };
 
 }  // namespace

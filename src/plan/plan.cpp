@@ -72,7 +72,8 @@ class ModelPlanner {
         fact.source = generate_model_input(*model_, i, types, planned_.input_seed);
       } else {
         fact.unknown_because = fmt::format(
-            "the model's input '{}' declares no tensor type and rank; supply it as test_data_set_0/input_{}.pb beside "
+            "the model's input '{}' declares no type or rank, or an impossible size; supply it as "
+            "test_data_set_0/input_{}.pb beside "
             "a model.onnx",
             input.name, i);
       }
@@ -114,23 +115,6 @@ std::vector<Case> merge(std::vector<std::vector<Case>> by_model) {
   return cases;
 }
 
-void check_dims_exist(const Plan& plan, const Sizes& requested) {
-  std::set<std::string> known;
-  for (const auto& model : plan.models) {
-    // It may be the one that has them.
-    if (!model.error.empty()) return;
-    known.insert_range(model.dim_names);
-  }
-  const std::vector names(std::from_range, known);
-  for (const auto& [name, size] : requested) {
-    if (known.contains(name)) continue;
-    const auto close = nearest(name, names);
-    std::string hint = names.empty() ? "all their sizes are fixed; leave --dim out" : "they have " + some_of(names, 12);
-    if (close) hint = fmt::format("did you mean --dim {}={}?", *close, size);
-    throw UserError(fmt::format("no model's inputs have a dimension named '{}'", name), hint);
-  }
-}
-
 }  // namespace
 
 std::string PlannedModel::data_digest() const {
@@ -159,9 +143,25 @@ Plan plan_ops(std::span<const ZooEntry> zoo, const PlanOptions& options, std::sp
     }
     if (options.on_model) options.on_model();
   });
-  check_dims_exist(plan, options.dims);
   plan.cases = merge(std::move(by_model));
   return plan;
+}
+
+void check_dims_exist(const Plan& plan, const Sizes& dims, std::span<const std::string> required) {
+  std::set<std::string> known;
+  for (const auto& model : plan.models) {
+    // It may be the one that has them.
+    if (!model.error.empty()) return;
+    known.insert_range(model.dim_names);
+  }
+  const std::vector names(std::from_range, known);
+  for (const auto& name : required) {
+    if (known.contains(name)) continue;
+    const auto close = nearest(name, names);
+    std::string hint = names.empty() ? "all their sizes are fixed; leave --dim out" : "they have " + some_of(names, 12);
+    if (close) hint = fmt::format("did you mean --dim {}={}?", *close, dims.at(name));
+    throw UserError(fmt::format("no model's inputs have a dimension named '{}'", name), hint);
+  }
 }
 
 }  // namespace opsieve

@@ -45,7 +45,10 @@ struct PlanOptions {
   std::function<void()> on_model;
 };
 
-/// Plans models in parallel, one thread for each evaluator. Throws UserError for a `--dim` that no model has.
+/// Plans models in parallel, one thread for each evaluator.
 Plan plan_ops(std::span<const ZooEntry> zoo, const PlanOptions& options, std::span<Evaluator* const> evaluators);
+
+/// Throws UserError for a required name that no model has, which is most likely mistyped.
+void check_dims_exist(const Plan& plan, const Sizes& dims, std::span<const std::string> required);
 
 }  // namespace opsieve

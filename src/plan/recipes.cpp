@@ -28,33 +28,44 @@ std::optional<Recipe> index_tuples(const OperandView& view, bool distinct) {
   const auto width = indices->shape.back();
   if (skipped < 0 || skipped > std::ssize(data->shape) - width) return std::nullopt;
   const auto first = data->shape.begin() + skipped;
-  return Recipe{.kind = Recipe::Kind::index_tuples, .limits = Shape(first, first + width), .distinct = distinct};
+  return Recipe{.kind = Recipe::Kind::index_tuples,
+                .limits = Shape(first, first + width),
+                .distinct = distinct,
+                .from_end = view.node().op == "GatherND"};
 }
 
-/// Writes to one place in an unspecified order, so scattered indices never repeat.
+/// Plain writes to one place land in an unspecified order, so scattered indices repeat only under a reduction.
 std::optional<Recipe> index_domain(const OperandView& view, const Slot& slot) {
   const auto size = [&](std::size_t operand, std::optional<std::size_t> axis) -> std::int64_t {
     const auto* type = view.type(operand);
     return type != nullptr && axis && *axis < type->shape.size() ? type->shape[*axis] : 1;
   };
   const auto* data = view.type(0);
-  if (is(slot, {"Gather", "GatherElements"}, 1)) {
+  const auto reduction = view.node().string_attribute("reduction");
+  const bool accumulates = !reduction.empty() && reduction != "none";
+  if (is(slot, {"Gather", "GatherElements"}, 1) || (accumulates && is(slot, {"ScatterElements"}, 1))) {
     const auto limit = static_cast<double>(size(0, view.axis(0)));
     return Recipe::steps(slot.version >= 11 ? -limit : 0, limit - 1);
   }
-  if (is(slot, {"GatherND", "ScatterND"}, 1)) return index_tuples(view, slot.op == "ScatterND").value_or(below(1));
+  if (is(slot, {"GatherND", "ScatterND"}, 1))
+    return index_tuples(view, slot.op == "ScatterND" && !accumulates).value_or(below(1));
   if (is(slot, {"Scatter", "ScatterElements"}, 1)) {
     const auto axis = view.axis(0);
     const auto* indices = view.type(1);
     if (!axis || indices == nullptr || *axis >= indices->shape.size()) return below(1);
-    return Recipe{
-        .kind = Recipe::Kind::distinct_along, .limits = {size(0, axis)}, .axis = static_cast<std::int64_t>(*axis)};
+    return Recipe{.kind = Recipe::Kind::distinct_along,
+                  .limits = {size(0, axis)},
+                  .axis = static_cast<std::int64_t>(*axis),
+                  .from_end = slot.version >= 11};
   }
   if (is(slot, {"MaxUnpool"}, 1) && data != nullptr) {
     return Recipe{
         .kind = Recipe::Kind::index_tuples, .limits = {static_cast<std::int64_t>(data->count())}, .distinct = true};
   }
-  if (is(slot, {"OneHot"}, 0)) return Recipe::steps(0, view.scalar(1).value_or(1) - 1);
+  if (is(slot, {"OneHot"}, 0)) {
+    const double depth = view.scalar(1).value_or(1);
+    return Recipe::steps(slot.version >= 11 ? -depth : 0, depth - 1);
+  }
   if (is(slot, {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"}, 1)) return below(size(0, 1));
   if (is(slot, {"RoiAlign"}, 2)) return below(size(0, 0));
   if (is(slot, {"RotaryEmbedding"}, 3)) return below(size(1, 0));
@@ -132,14 +143,45 @@ Recipe comparison_recipe(const OperandView& view, const Slot& slot) {
 }
 
 Recipe around_bounds(const OperandView& view) {
+  const auto& node = view.node();
   auto recipe = Recipe::uniform(-8, 8);
-  for (const std::size_t slot : {0U, 1U, 2U}) {
-    if (const auto bound = view.scalar(slot); bound && std::abs(*bound) < 1e4) {
-      recipe.low = std::min(recipe.low, 1.5 * *bound);
-      recipe.high = std::max(recipe.high, 1.5 * *bound);
-    }
+  for (const auto bound : {view.scalar(0), view.scalar(1), view.scalar(2), node.float_attribute("min"),
+                           node.float_attribute("max"), node.float_attribute("alpha")}) {
+    // A larger one stands for "no bound".
+    if (!bound || !(std::abs(*bound) < 1e7)) continue;
+    recipe.low = std::min(recipe.low, 1.5 * *bound);
+    recipe.high = std::max(recipe.high, 1.5 * *bound);
   }
   return recipe;
+}
+
+/// Data small enough that losing an epsilon, or a tiny added constant, changes the result.
+std::optional<Recipe> small_recipe(const OperandView& view, const Slot& slot) {
+  double scale = 0;
+  if (is(slot,
+         {"GroupNormalization", "InstanceNormalization", "LayerNormalization", "RMSNormalization",
+          "SimplifiedLayerNormalization"},
+         0)) {
+    scale = std::max(4 * std::sqrt(view.node().float_attribute("epsilon").value_or(1e-5)), 0.004);
+  } else if (slot.op == "Add" || slot.op == "Sub") {
+    scale = 10 * std::abs(view.scalar(slot.index == 0 ? 1 : 0).value_or(0));
+  }
+  return scale > 1e-30 && scale < 1 ? std::optional(Recipe::uniform(-4 * scale, 5 * scale)) : std::nullopt;
+}
+
+/// Weights and bias that keep a requantized sum off the output's limits, where a wrong one would look right.
+std::optional<Recipe> requantized_recipe(const OperandView& view, const Slot& slot, const TensorType& type) {
+  const bool is_bias = is(slot, {"QLinearConv"}, 8);
+  if ((!is_bias && !is(slot, {"QLinearConv", "QLinearMatMul"}, 3)) || type.count() == 0) return std::nullopt;
+  const double step = view.first(6).value_or(0) / (view.first(1).value_or(0) * view.first(4).value_or(0));
+  if (!(step > 0 && step < 1e7)) return std::nullopt;
+  if (is_bias) return Recipe::uniform(-30 * step, 30 * step);
+  if (type.shape.size() < 2) return std::nullopt;
+  const auto outputs = slot.op == "QLinearConv" ? type.shape.front() : type.shape.back();
+  const double reach =
+      std::clamp(step / std::sqrt(static_cast<double>(type.count()) / static_cast<double>(outputs)), 2.0, 63.0);
+  const double zero = view.first(5).value_or(0);
+  return Recipe::uniform(zero - reach, zero + reach);
 }
 
 std::optional<Recipe> integer_recipe(const OperandView& view, const Slot& slot, DType dtype) {
@@ -152,7 +194,7 @@ std::optional<Recipe> integer_recipe(const OperandView& view, const Slot& slot, 
   }
   const Ops arithmetic{"Abs", "Add", "CumSum", "Div", "Einsum", "Gemm", "MatMul", "Mod", "Mul", "Neg", "Sub", "Sum"};
   const bool overflows = std::ranges::contains(arithmetic, slot.op) || slot.op.starts_with("Reduce");
-  if (overflows && (bits <= 16 || slot.op == "Sub")) return Recipe::uniform(-9, 9);
+  if (overflows) return bits <= 16 || slot.op == "Sub" ? Recipe::uniform(-9, 9) : Recipe::uniform(-100, 100);
   // Without VNNI, x86 kernels saturate on full 8-bit weights, and the reference's would too.
   if (dtype == DType::i8 && role_of(slot) == Role::weight && !slot.op.ends_with("DequantizeLinear")) {
     return Recipe::uniform(-63, 63);
@@ -166,10 +208,11 @@ std::optional<Recipe> integer_recipe(const OperandView& view, const Slot& slot, 
 std::optional<Recipe> revealing_recipe(const OperandView& view, const Slot& slot, const TensorType& type) {
   const auto any_slot_of = [&](Ops ops) { return std::ranges::contains(ops, slot.op); };
   if (any_slot_of({"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"})) return comparison_recipe(view, slot);
-  if (is(slot, {"Clip"}, 0) || any_slot_of({"Max", "Min"})) return around_bounds(view);
+  if (is(slot, {"Clip", "ThresholdedRelu"}, 0) || any_slot_of({"Max", "Min"})) return around_bounds(view);
   if (is(slot, {"Clip"}, 1)) return Recipe::uniform(-3, -1);
   if (is(slot, {"Clip"}, 2)) return Recipe::uniform(1, 3);
   if (any_slot_of({"NonZero", "Sign", "Unique"})) return Recipe::steps(-2, 2);
+  if (view.node().int_attribute("select_last_index", 0) != 0) return Recipe::steps(-2, 2);
   if (any_slot_of({"Ceil", "Floor", "Round"})) return Recipe::steps(-16, 16, 0.25);
   if (any_slot_of({"IsInf", "IsNaN"})) return Recipe{.kind = Recipe::Kind::specials, .low = -4, .high = 4};
   if (is(slot, {"CumProd", "ReduceProd"}, 0)) return Recipe::nonzero(0.9, 1.1);
@@ -179,7 +222,10 @@ std::optional<Recipe> revealing_recipe(const OperandView& view, const Slot& slot
   if (is(slot, {"DynamicQuantizeLinear"}, 0)) return Recipe::steps(-300, 465, 1.0 / 64);
   if (is(slot, {"GridSample"}, 1)) return Recipe::uniform(-1.1, 1.1);
   if (is(slot, {"QuantizeLinear", "com.microsoft::QuantizeLinear"}, 0)) return quantize_recipe(view);
-  return is_integer(type.dtype) ? integer_recipe(view, slot, type.dtype) : weight_recipe(view, slot, type);
+  if (is_integer(type.dtype)) {
+    return requantized_recipe(view, slot, type).or_else([&] { return integer_recipe(view, slot, type.dtype); });
+  }
+  return small_recipe(view, slot).or_else([&] { return weight_recipe(view, slot, type); });
 }
 
 }  // namespace
@@ -197,9 +243,14 @@ const TensorType* OperandView::type(std::size_t slot) const {
 }
 
 std::optional<double> OperandView::scalar(std::size_t slot) const {
+  const auto* tensor = type(slot);
+  return tensor != nullptr && tensor->count() == 1 ? first(slot) : std::nullopt;
+}
+
+std::optional<double> OperandView::first(std::size_t slot) const {
   const auto* operand = find(slot);
   const auto* tensor = operand != nullptr && operand->value ? operand->value->tensor() : nullptr;
-  if (tensor == nullptr || tensor->type.count() != 1 || tensor->type.dtype == DType::string) return std::nullopt;
+  if (tensor == nullptr || tensor->type.count() == 0 || tensor->type.dtype == DType::string) return std::nullopt;
   return tensor->number(0);
 }
 
@@ -224,7 +275,8 @@ std::optional<Recipe> domain_of(const OperandView& view, const Slot& slot, DType
   if (is(slot, {"Acosh"}, 0)) return Recipe::uniform(1.05, 5);
   if (is(slot, {"Bernoulli"}, 0)) return Recipe::uniform(0, 1);
   if (is(slot, {"BitShift"}, 1)) return Recipe::steps(0, 7);
-  if (is(slot, {"BatchNormalization"}, 4) || is(slot, {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"}, 2)) {
+  if (is(slot, {"BatchNormalization"}, 4)) return Recipe::uniform(0.002, 0.05);  // small, so that epsilon counts
+  if (is(slot, {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"}, 2)) {
     return Recipe::uniform(0.25, 2);
   }
   if (is(slot, {"RoiAlign"}, 1)) return Recipe::cycle({0, 1, 4, 5, 2, 0, 7, 3, 1, 1, 2, 6});
@@ -257,7 +309,7 @@ Recipe general_recipe(DType dtype) {
   if (dtype == DType::f8e8m0) return Recipe::uniform(0.25, 8);
   // Off centre, so that a mean or a sum does not cancel to rounding noise.
   if (is_float(dtype)) return Recipe::uniform(-4, 5);
-  return info(dtype).bits <= 8 ? whole_range(dtype) : Recipe::uniform(-100, 100);
+  return info(dtype).bits <= 8 ? whole_range(dtype) : Recipe::uniform(-30'000, 30'000);
 }
 
 }  // namespace opsieve

@@ -18,6 +18,8 @@ class OperandView {
   const TensorType* type(std::size_t slot) const;
   /// The recorded value, if it has one numeric element.
   std::optional<double> scalar(std::size_t slot) const;
+  /// The first element of a recorded value.
+  std::optional<double> first(std::size_t slot) const;
   /// The `axis` attribute as an axis of the first operand, counted from the front.
   std::optional<std::size_t> axis(std::int64_t fallback) const;
 

@@ -32,12 +32,18 @@ bool is_implausible(const OperandView& view, const DeclaredType& first_output) {
 
 /// Adds the type and the rank, which ONNX's checker demands. They hold for other data too, whereas sizes may not.
 void complete_declaration(const ValueType& type, DeclaredType& declared) {
-  if (declared.dtype == DType::undefined) {
+  if (declared.dtype == DType::undefined && declared.map_type.empty()) {
     declared = {.kind = type.kind};
     if (!type.tensors.empty() && type.kind != ValueKind::maps) declared.dtype = type.tensors[0].dtype;
   }
   if (const auto* tensor = type.tensor(); tensor != nullptr && !declared.dims)
     declared.dims.emplace(tensor->shape.size());
+}
+
+void fix_sizes(const ValueType& type, DeclaredType& declared) {
+  if (type.tensor() == nullptr) return;
+  auto& dims = declared.dims.emplace();
+  for (const auto size : type.tensor()->shape) dims.push_back({.size = size});
 }
 
 class Walker {
@@ -151,6 +157,10 @@ class Walker {
 
     const auto is_sequence = [](const Operand& operand) { return operand.type.tensor() == nullptr; };
     outputs.data_shaped = outputs.data_shaped || node.has_body || std::ranges::any_of(operands, is_sequence);
+    // ONNX only lacks the inference for such a node, and a static model would declare its sizes.
+    const auto is_given_late = [](const Operand& operand) { return operand.value && !operand.constant; };
+    const bool sizes_are_fixed = node.definition == Definition::standard && !outputs.data_shaped &&
+                                 std::ranges::none_of(operands, is_given_late);
     const auto ran = tracer_.run(index);
     if (!ran && !ran.error().unsupported) note_misfit(index, index);
     for (const auto slot : slots) {
@@ -159,6 +169,7 @@ class Walker {
       if (feed) {
         fact.type = feed->type();
         complete_declaration(feed->type(), fact.declared);
+        if (sizes_are_fixed) fix_sizes(feed->type(), fact.declared);
       } else if (!fact.type) {
         fact.unknown_because = with_advice(feed.error());
         if (feed.error().unsupported) take_stated_type(node.outputs[slot], fact);
@@ -201,7 +212,7 @@ class Walker {
 
   std::string with_advice(const Refusal& refusal) const {
     if (refusal.unsupported) return refusal.message + "; give --reference a back end that runs it";
-    return refusal.message + "; supply valid inputs in test_data_set_0/ beside a model.onnx" +
+    return refusal.message + "; if the model is sound, supply valid inputs in test_data_set_0/ beside a model.onnx" +
            (sizes_.empty() ? "" : ", or other sizes with --dim");
   }
 

@@ -40,6 +40,8 @@ void print_result(const Result& result, const std::string& when, Console& consol
   if (const auto pcc = verdict.metrics.pcc) measures.push_back(fmt::format("PCC {:.6f}", *pcc));
   if (const auto snr = verdict.metrics.snr_db) measures.push_back(fmt::format("SNR {:.1f} dB", *snr));
   if (!measures.empty()) console.line("", some_of(measures, measures.size()));
+  if (!verdict.second_opinion.empty()) console.line("", "onnx-reference agrees with: " + verdict.second_opinion);
+  for (const auto& command : verdict.commands) console.line("Ran", command);
   for (const auto& warning : verdict.warnings) console.paragraph("Warning", warning, Tone::warning);
   for (std::string_view label = "Log"; const auto& line : split(trim(verdict.log), '\n'))
     console.line(std::exchange(label, ""), line);

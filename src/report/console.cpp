@@ -67,9 +67,10 @@ void Console::clear_status() {
   if (std::exchange(has_status_, false)) write("\r\x1b[K");
 }
 
-void Console::error(std::string_view message, std::string_view hint) {
+void Console::error(std::string_view message, std::string_view hint, std::span<const std::string> details) {
   clear_status();
   write(painted("error:", Tone::bad) + " " + printable(message) + "\n");
+  for (const auto& detail : details) write("  " + printable(detail) + "\n");
   if (!hint.empty()) write(" " + painted("hint:", Tone::plain) + " " + printable(hint) + "\n");
 }
 

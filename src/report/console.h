@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -30,8 +31,8 @@ class Console {
   void status(std::string_view label, std::string_view text);
   void clear_status();
 
-  /// "error: ...", then " hint: ..." if there is one.
-  void error(std::string_view message, std::string_view hint);
+  /// "error: ...", any details, then " hint: ..." if there is one.
+  void error(std::string_view message, std::string_view hint, std::span<const std::string> details = {});
 
   bool is_interactive() const { return interactive_; }
 

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "report/summary.h"
+#include "results/rates.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -46,9 +47,7 @@ std::string with_backends(Cells cells, const Run& run) {
 }
 
 std::string provenance(const Run& run) {
-  Cells words;
-  for (const auto& argument : run.arguments) words.push_back(shell_word(argument));
-  auto text = fmt::format("- Command: {}\n", escaped(fmt::format("opsieve {}", fmt::join(words, " "))));
+  auto text = fmt::format("- Command: {}\n", escaped("opsieve " + shell_line(run.arguments)));
   text += fmt::format("- Started {} on {} ({}) with opsieve {}; took {}\n", run.started, escaped(run.host),
                       escaped(run.cpu), run.opsieve_version, duration_text(run.timing.seconds));
   text += fmt::format("- Data: {}, seed {}\n", run.data, run.seed);
@@ -61,6 +60,10 @@ std::string provenance(const Run& run) {
   return text;
 }
 
+std::string rate_cell(const Rate& rate) {
+  return fmt::format("{} ({} of {})", percent_text(rate.passed, rate.total), rate.passed, rate.total);
+}
+
 std::string score_cell(const Scores& scores, const ModelInfo& model, const std::string& backend) {
   if (!scores.contains(model.name) || !scores.at(model.name).contains(backend)) return "-";
   const auto& score = scores.at(model.name).at(backend);
@@ -70,12 +73,43 @@ std::string score_cell(const Scores& scores, const ModelInfo& model, const std::
   return score.causes.empty() ? cell : fmt::format("{}: {}", cell, some_of(score.causes, 8));
 }
 
+std::string cause_cell(const Cause& cause) {
+  if (!cause.from_rule) return escaped(cause.title);
+  auto cell = escaped(
+      fmt::format("{}{}{}: {}", cause.backend, cause.component.empty() ? "" : ", ", cause.component, cause.title));
+  if (cause.link.empty()) return cell;
+  const bool is_web_address = (cause.link.starts_with("https://") || cause.link.starts_with("http://")) &&
+                              printable(cause.link) == cause.link &&
+                              cause.link.find_first_of(" <>|") == std::string::npos;
+  return fmt::format("{} ({})", cell, is_web_address ? "<" + cause.link + ">" : escaped(cause.link));
+}
+
+std::string ops_section(const Run& run) {
+  std::string rows;
+  for (const auto& rate : op_rates(run)) {
+    if (rate.failing_models.empty()) break;
+    rows += row({escaped(rate.op), escaped(rate.backend), rate_cell(rate.results),
+                 with_commas(rate.failing_models.size()), escaped(some_of(rate.failing_models, 40))});
+  }
+  return rows.empty() ? rows
+                      : "\n## Ops that fail\n\n" +
+                            table_head({"Op", "Back end", "Pass rate", "Models", "Where it fails"}) + rows;
+}
+
+std::string stages_table(std::span<const StageRate> rates, const std::string& model) {
+  auto text = table_head({"Back end", "Stage", "Configurations that pass", "Nodes that pass"});
+  for (const auto& rate : std::ranges::equal_range(rates, model, {}, &StageRate::model)) {
+    text += row({escaped(rate.backend), escaped(rate.stage), rate_cell(rate.configurations), rate_cell(rate.nodes)});
+  }
+  return text;
+}
+
 std::string causes_section(const Run& run) {
   if (run.causes.empty()) return {};
   auto text = "\n## Causes, in the order to fix them\n\n" +
               table_head({"Cause", "Status", "What", "Results", "Models", "Frees", "Smallest case"});
   for (const auto& cause : run.causes) {
-    text += row({cause.id, std::string(name_of(cause.status)), escaped(cause.title), with_commas(cause.results.size()),
+    text += row({cause.id, std::string(name_of(cause.status)), cause_cell(cause), with_commas(cause.results.size()),
                  escaped(some_of(cause.models, 8)), is_failure(cause.status) ? with_commas(cause.frees) : "-",
                  escaped(run.results[cause.results.front()].case_id)});
   }
@@ -99,6 +133,7 @@ std::string root_page(const Run& run, const Scores& scores, const std::map<std::
     text += row(cells);
     if (!model.error.empty()) problems += row({escaped(model.name), escaped(model.error)});
   }
+  text += ops_section(run);
   return problems.empty()
              ? text
              : text + "\n## Models that could not be loaded\n\n" + table_head({"Model", "Reason"}) + problems;
@@ -155,7 +190,7 @@ std::string configurations_table(const Run& run, const std::string& model,
   return with_backends({"Case", "Op", "Operands", "Attributes", "Nodes"}, run) + troubled + passing;
 }
 
-std::string model_page(const Run& run, const ModelInfo& model, const Scores& scores) {
+std::string model_page(const Run& run, const ModelInfo& model, const Scores& scores, std::span<const StageRate> rates) {
   auto text = fmt::format("# {}\n\n[All models](../{})\n\n- File: {}\n", escaped(model.name), markdown_root,
                           escaped(model.path));
   if (!model.error.empty()) return text + fmt::format("- **Not loaded:** {}\n", escaped(model.error));
@@ -166,7 +201,8 @@ std::string model_page(const Run& run, const ModelInfo& model, const Scores& sco
   for (const auto& backend : run.backends) {
     text += fmt::format("- On {}: {}\n", escaped(backend.label), score_cell(scores, model, backend.label));
   }
-  return scores.contains(model.name) ? text + "\n" + configurations_table(run, model.name, scores.at(model.name))
+  return scores.contains(model.name) ? text + "\n" + stages_table(rates, model.name) + "\n" +
+                                           configurations_table(run, model.name, scores.at(model.name))
                                      : text;
 }
 
@@ -185,10 +221,11 @@ std::map<std::string, std::string> model_page_paths(std::span<const std::string>
 
 std::map<std::string, std::string> markdown_pages(const Run& run) {
   const auto scores = score_models(run);
+  const auto rates = stage_rates(run);
   const auto paths =
       model_page_paths(std::vector(std::from_range, run.models | std::views::transform(&ModelInfo::name)));
   std::map<std::string, std::string> pages{{markdown_root, root_page(run, scores, paths)}};
-  for (const auto& model : run.models) pages[paths.at(model.name)] = model_page(run, model, scores);
+  for (const auto& model : run.models) pages[paths.at(model.name)] = model_page(run, model, scores, rates);
   return pages;
 }
 

@@ -36,8 +36,12 @@ void print_cause(const Run& run, const Cause& cause, Console& console) {
   std::set<std::string_view> cases;
   for (const auto index : cause.results) cases.insert(run.results[index].case_id);
 
-  console.paragraph(uppercase(name_of(cause.status)), cause.id + "  " + cause.title,
-                    failure ? Tone::bad : Tone::warning, cause.id.size() + 2);
+  console.paragraph(
+      uppercase(name_of(cause.status)),
+      cause.id + "  " +
+          (cause.from_rule ? cause.backend + (cause.component.empty() ? "" : ", " + cause.component) + ": " : "") +
+          cause.title,
+      failure ? Tone::bad : Tone::warning, cause.id.size() + 2);
   auto reach = fmt::format("{} in {}", counted(cases.size(), "configuration"), some_of(cause.models, 4));
   if (cause.frees > 0) {
     reach += &cause == run.causes.data() ? "; fixing it frees " + counted(cause.frees, "model")
@@ -47,7 +51,9 @@ void print_cause(const Run& run, const Cause& cause, Console& console) {
   console.paragraph(
       "", fmt::format("smallest  {}  {}", smallest.case_id, shortened(run.cases.at(smallest.case_id).signature(), 160)),
       Tone::plain, 10);
-  if (cause.status == Status::mismatch) console.paragraph("", smallest.verdict.message);
+  if (cause.status == Status::mismatch || cause.from_rule)
+    console.paragraph("", shortened(smallest.verdict.message, 400));
+  if (!cause.link.empty()) console.line("", cause.link);
   console.blank();
 }
 

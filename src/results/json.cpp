@@ -3,6 +3,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "results/rates.h"
 #include "support/json.h"
 
 namespace opsieve {
@@ -28,6 +29,8 @@ void add_verdict(const Verdict& verdict, Json& json) {
                      {"snr_db", or_null(verdict.metrics.snr_db)}};
   if (!verdict.difference.empty()) json["difference"] = verdict.difference;
   if (!verdict.warnings.empty()) json["warnings"] = verdict.warnings;
+  if (!verdict.second_opinion.empty()) json["second_opinion"] = verdict.second_opinion;
+  if (!verdict.commands.empty()) json["commands"] = verdict.commands;
   if (!verdict.log.empty()) json["log"] = verdict.log;
 }
 
@@ -43,7 +46,9 @@ Verdict verdict_from(const Json& json) {
                       .pcc = number_at(metrics, "pcc"),
                       .snr_db = number_at(metrics, "snr_db")},
           .warnings = json.value("warnings", std::vector<std::string>{}),
-          .log = text_at(json, "log")};
+          .second_opinion = text_at(json, "second_opinion"),
+          .log = text_at(json, "log"),
+          .commands = json.value("commands", std::vector<std::string>{})};
 }
 
 Json json_of(const Result& result) {
@@ -91,16 +96,42 @@ Json json_of(const BackendInfo& backend) {
           {"spec", backend.spec},
           {"version", backend.version},
           {"device", backend.device},
-          {"fingerprint", backend.fingerprint}};
+          {"fingerprint", backend.fingerprint},
+          {"stages", backend.stages}};
 }
 
 Json json_of(const Cause& cause) {
-  return {{"id", cause.id},         {"key", cause.key},         {"title", cause.title},
-          {"models", cause.models}, {"backend", cause.backend}, {"status", name_of(cause.status)},
-          {"stage", cause.stage},   {"frees", cause.frees},     {"results", cause.results.size()}};
+  return {{"id", cause.id},
+          {"key", cause.key},
+          {"title", cause.title},
+          {"models", cause.models},
+          {"backend", cause.backend},
+          {"status", name_of(cause.status)},
+          {"stage", cause.stage},
+          {"frees", cause.frees},
+          {"results", cause.results.size()},
+          {"component", or_null(cause.component)},
+          {"link", or_null(cause.link)}};
 }
 
 Json json_of(const std::pair<const std::string, CaseInfo>& entry) { return json_of(entry.second); }
+
+Json json_of(const Rate& rate) { return {{"passed", rate.passed}, {"total", rate.total}}; }
+
+Json json_of(const StageRate& rate) {
+  return {{"model", rate.model},
+          {"backend", rate.backend},
+          {"stage", rate.stage},
+          {"configurations", json_of(rate.configurations)},
+          {"nodes", json_of(rate.nodes)}};
+}
+
+Json json_of(const OpRate& rate) {
+  return {{"op", rate.op},
+          {"backend", rate.backend},
+          {"results", json_of(rate.results)},
+          {"failing_models", rate.failing_models}};
+}
 
 /// A record to a line: it reads well in a diff, and a large zoo's file stays small.
 template <typename Records>
@@ -156,6 +187,8 @@ std::string to_json_text(const Run& run) {
   append_list(text, "backends", run.backends);
   append_list(text, "models", run.models);
   append_list(text, "causes", run.causes);
+  append_list(text, "rates", stage_rates(run));
+  append_list(text, "ops", op_rates(run));
   append_list(text, "cases", run.cases);
   append_list(text, "results", run.results);
   return text + "\n}\n";

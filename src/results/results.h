@@ -22,11 +22,16 @@ struct Verdict {
   Status status = Status::pass;
   std::string stage;
   std::string message;
-  /// For a mismatch, what differs: "count", "type", "shape", or "f32 values".
+  /// For a mismatch, what differs: "count", "type", "shape", "f32 values", or "f64 values have only the precision of
+  /// f32".
   std::string difference;
   Metrics metrics;
   std::vector<std::string> warnings;
-  std::string log;  // kept for failures only
+  /// For a mismatch, whom onnx-reference agrees with: "backend", "reference", "both" or "neither". Empty if not asked.
+  std::string second_opinion;
+  // Kept for failures only.
+  std::string log;
+  std::vector<std::string> commands;
 };
 
 struct NodeUse {
@@ -88,12 +93,16 @@ struct BackendInfo {
   std::string version;
   std::string device;
   std::string fingerprint;
+  std::vector<std::string> stages;  // in order, ending with "compare" unless it only compiles
 };
 
 struct Cause {
   std::string id;
   std::string key;
   std::string title;
+  bool from_rule = false;
+  std::string component;  // a rule's
+  std::string link;
   std::string backend;
   Status status = Status::error;
   std::string stage;

@@ -2,12 +2,20 @@
 
 #include <fmt/format.h>
 
+#include "backend/resolve.h"
 #include "support/host.h"
 #include "support/text.h"
 
 namespace opsieve {
+namespace {
 
-Lane::Lane(const Backend& reference, std::span<const Backend> backends, const Limits& limits) {
+constexpr double arbiter_seconds = 20;
+
+}  // namespace
+
+Lane::Lane(const Backend& reference, std::span<const Backend> backends, const Limits& limits)
+    : arbiter_backend_(resolve_backend(arbiter_backend, Json::object())),
+      arbiter_(arbiter_backend_, request_memory_, {.seconds = arbiter_seconds, .memory = limits.memory}) {
   workers_.emplace_back(reference, request_memory_, limits);
   for (const auto& backend : backends) workers_.emplace_back(backend, request_memory_, limits);
 }
@@ -17,16 +25,14 @@ Outcome Lane::run(Worker& worker, const Job& job, const std::function<bool(const
     backend_seconds_ += outcome.backend_seconds;
     return outcome.status != Status::pass || (is_wrong && is_wrong(outcome));
   };
-  const bool was_used = worker.is_used();
   auto first = worker.run(job);
-  // A refusal is the back end's considered word on the case, and a compiler in bring-up gives hundreds.
-  if (!fails(first) || !was_used || first.status == Status::unsupported) return first;
+  if (!fails(first) || !first.may_be_inherited) return first;
 
   worker.stop();
   auto second = worker.run(job);
   // Memory that a worker merely kept from earlier cases is no fault.
   if (!fails(second) && first.status != Status::oom) {
-    second.warning = fmt::format("it passes in a new worker, but gave {} in one that had run other cases",
+    second.warning = fmt::format("it passes on a fresh start, but gave {} after other cases",
                                  first.status == Status::pass
                                      ? "wrong outputs"
                                      : fmt::format("{} ({})", name_of(first.status), shortened(first.message, 200)));

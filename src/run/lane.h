@@ -19,6 +19,9 @@ class Lane final : public Evaluator {
   Worker& reference() { return workers_.front(); }
   Worker& backend(std::size_t i) { return workers_.at(i + 1); }
 
+  /// For second opinions.
+  Worker& arbiter() { return arbiter_; }
+
   Job stage(const Cutout& cutout, std::span<const Feed> feeds) { return stage_job(cutout, feeds, request_memory_); }
 
   /// Runs the job. A failure in a worker that has run other jobs may be inherited from them, so the job then runs
@@ -32,6 +35,8 @@ class Lane final : public Evaluator {
  private:
   SharedMemory request_memory_;
   std::deque<Worker> workers_;
+  Backend arbiter_backend_;
+  Worker arbiter_;
   double backend_seconds_ = 0;
 };
 

@@ -12,6 +12,7 @@
 #include "run/schedule.h"
 #include "run/select.h"
 #include "run/verdict_cache.h"
+#include "support/error.h"
 #include "support/hash.h"
 #include "support/host.h"
 
@@ -19,11 +20,14 @@ namespace opsieve {
 namespace {
 
 BackendInfo describe_backend(const Backend& backend, const Identity& identity) {
+  auto stages = identity.stages;
+  if (!identity.compile_only) stages.emplace_back("compare");
   return {.label = backend.spec.label,
           .spec = backend.spec.text,
           .version = identity.version,
           .device = identity.device,
-          .fingerprint = identity.fingerprint};
+          .fingerprint = identity.fingerprint,
+          .stages = std::move(stages)};
 }
 
 class OpsRun {
@@ -46,7 +50,7 @@ class OpsRun {
     for (const auto& selected : selected_) add_results(selected, cache);
     announce(store);
     execute(cache);
-    assign_causes(run_);
+    assign_causes(run_, settings_.rules);
     for (const auto& lane : lanes_) run_.timing.backend_seconds += lane.backend_seconds();
     return std::move(run_);
   }
@@ -69,6 +73,9 @@ class OpsRun {
     first.reference().start();
     for (std::size_t i = 0; i < settings_.backends.size(); ++i) first.backend(i).start();
     reference_ = first.reference().identify();
+    if (reference_.compile_only)
+      throw UserError("the reference only compiles, so nothing can be judged by it",
+                      "give --reference a back end that gives outputs");
     run_.reference = describe_backend(settings_.reference, reference_);
     for (auto& lane : lanes_) lane.reference().require_files(reference_.files);
     for (std::size_t i = 0; i < settings_.backends.size(); ++i) {
@@ -81,6 +88,7 @@ class OpsRun {
   void plan() {
     const auto start = Clock::now();
     std::vector<Evaluator*> evaluators;
+    evaluators.reserve(lanes_.size());
     for (auto& lane : lanes_) evaluators.push_back(&lane);
     // With random data the seed must not rename cases, so it does not reach the models' own inputs.
     const PlanOptions options{
@@ -89,6 +97,7 @@ class OpsRun {
           listener_(ModelPlanned{.total = settings_.zoo.size()});
         }};
     plan_ = plan_ops(settings_.zoo, options, evaluators);
+    check_dims_exist(plan_, settings_.dims, settings_.required_dims);
     selected_ = select_cases(plan_, settings_.backends, settings_.selection, settings_.real_data);
 
     run_.command = "ops";
@@ -160,6 +169,8 @@ class OpsRun {
     note_change(run_.reference, "the reference");
     for (const auto& backend : run_.backends) {
       note_change(backend, backend.label);
+      if (!std::ranges::contains(backend.stages, "compare"))
+        event.warnings.push_back(backend.label + " only compiles, so a pass says nothing of its outputs");
       if (backend.fingerprint == run_.reference.fingerprint) {
         event.warnings.push_back(backend.label + " is the reference itself, so a pass says little");
       }
@@ -209,7 +220,10 @@ class OpsRun {
       trial.prepare_random(settings_.seed);
     }
     for (const auto& pending : step.pending) {
-      auto finding = trial.run(pending.backend, settings_.tolerance);
+      // The arbiter cannot give a second opinion where it gave the first.
+      const bool ask_arbiter =
+          settings_.reference.kind != arbiter_backend && settings_.backends[pending.backend].kind != arbiter_backend;
+      auto finding = trial.run(pending.backend, settings_.tolerance, ask_arbiter);
       cache.save(pending.key, finding);
       auto& result = run_.results[pending.result];
       result.verdict = std::move(finding.verdict);

@@ -8,10 +8,12 @@
 
 #include "backend/catalog.h"
 #include "config/selection.h"
+#include "judge/rules.h"
 #include "judge/tolerance.h"
 #include "plan/dims.h"
 #include "results/events.h"
 #include "store/store.h"
+#include "support/child_process.h"
 #include "zoo/zoo.h"
 
 namespace opsieve {
@@ -20,8 +22,10 @@ struct OpsSettings {
   std::vector<ZooEntry> zoo;
   std::vector<Backend> backends;
   Backend reference;
+  Rules rules;
   Selection selection;
   Sizes dims;
+  std::vector<std::string> required_dims;  // typed for this zoo, whereas a config may serve many
   Tolerance tolerance;
   Limits limits;
   std::size_t jobs = 1;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "judge/verdict.h"
+#include "run/second_opinion.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -12,7 +13,12 @@ namespace opsieve {
 namespace {
 
 constexpr std::size_t most_donors = 3;
-constexpr std::string_view supply_inputs = "; supply valid inputs in test_data_set_0/ beside a model.onnx";
+constexpr std::string_view supply_inputs =
+    "; if the model is sound, supply valid inputs in test_data_set_0/ beside a model.onnx";
+
+void add_note(Verdict& verdict, std::string_view note) {
+  verdict.message.append(verdict.message.empty() ? "" : "; ").append(note);
+}
 
 void add_conditions(const Outcome& outcome, Finding& finding) {
   finding.repeatable = finding.repeatable && outcome.repeatable;
@@ -103,7 +109,7 @@ bool Trial::ask_reference(const std::function<std::expected<std::vector<Feed>, R
   return problem_.empty();
 }
 
-Finding Trial::run(std::size_t backend, const Tolerance& tolerance) {
+Finding Trial::run(std::size_t backend, const Tolerance& tolerance, bool ask_arbiter) {
   auto finding = base_;
   auto& verdict = finding.verdict;
   if (!problem_.empty()) {
@@ -113,15 +119,29 @@ Finding Trial::run(std::size_t backend, const Tolerance& tolerance) {
     return finding;
   }
   const auto* first_operand = job_.first_operand ? &*job_.first_operand : nullptr;
-  const auto outcome = lane_.run(lane_.backend(backend), job_, [&](const Outcome& ran) {
-    verdict = judge(ran.outputs, reference_.outputs, case_.hints, first_operand, tolerance);
+  const auto judged = [&](std::span<const Value> actual, std::span<const Value> expected) {
+    return judge(actual, expected, case_.hints, first_operand, tolerance);
+  };
+  auto& worker = lane_.backend(backend);
+  const auto outcome = lane_.run(worker, job_, [&](const Outcome& ran) {
+    verdict = worker.is_compile_only() ? Verdict{.stage = ran.stage, .message = "compiled only: no output was checked"}
+                                       : judged(ran.outputs, reference_.outputs);
     return verdict.status != Status::pass;
   });
   if (outcome.status != Status::pass)
     verdict = {.status = outcome.status, .stage = outcome.stage, .message = outcome.message};
-  if (verdict.status != Status::pass) verdict.log = outcome.log;
-  if (verdict.status == Status::pass && !note_.empty())
-    verdict.message += (verdict.message.empty() ? "" : "; ") + note_;
+  if (verdict.status != Status::pass) {
+    verdict.log = outcome.log;
+    verdict.commands = outcome.commands;
+  }
+  if (verdict.status == Status::mismatch && ask_arbiter) {
+    add_second_opinion(
+        lane_, {.tested = case_, .job = job_, .actual = outcome.outputs, .expected = reference_.outputs},
+        [&](auto a, auto b) { return judged(a, b).status == Status::pass; }, verdict);
+  }
+  if (verdict.status == Status::pass && case_.qualified_op == "If")
+    add_note(verdict, "only the branch that the model's own condition takes was run");
+  if (verdict.status == Status::pass && !note_.empty()) add_note(verdict, note_);
   if (!outcome.warning.empty()) verdict.warnings.push_back(outcome.warning);
   finding.backend_seconds = outcome.backend_seconds > 0 ? outcome.backend_seconds : outcome.seconds;
   add_conditions(outcome, finding);

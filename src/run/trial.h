@@ -36,7 +36,7 @@ class Trial {
   void prepare_real(Tracer& tracer, std::size_t node);
 
   /// After one of the above. It is `unjudged` if the reference gave nothing to judge by.
-  Finding run(std::size_t backend, const Tolerance& tolerance);
+  Finding run(std::size_t backend, const Tolerance& tolerance, bool ask_arbiter);
 
   std::size_t reference_runs() const { return reference_runs_; }
 

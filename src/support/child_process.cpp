@@ -12,9 +12,8 @@
 #include <cstring>
 #include <thread>
 
-#include "support/host.h"
 #include "support/interrupt.h"
-#include "support/spawn.h"
+#include "support/process_tree.h"
 
 namespace opsieve {
 namespace {
@@ -45,7 +44,7 @@ ChildProcess::ChildProcess(const Command& command, const std::vector<int>& share
 
   std::vector<int> descriptors{nothing.get(), child_output.get(), child_output.get(), child_channel.get()};
   descriptors.insert(descriptors.end(), shared.begin(), shared.end());
-  pid_ = spawn(command.arguments, command.environment, descriptors);
+  pid_ = spawn(command, descriptors);
 }
 
 void ChildProcess::send(std::string_view line) { outgoing_.append(line).push_back('\n'); }
@@ -102,6 +101,7 @@ void ChildProcess::drain_log() {
   const auto count = ::read(output_.get(), buffer.data(), buffer.size());
   if (count == 0) output_ = Descriptor();
   if (count <= 0) return;
+  if (echo_ != nullptr) std::ignore = std::fwrite(buffer.data(), 1, static_cast<std::size_t>(count), echo_);
   log_.append(buffer.data(), static_cast<std::size_t>(count));
   if (log_.size() > log_head + log_tail) log_.replace(log_head, log_.size() - log_head - log_tail, "\n[...]\n");
 }
@@ -123,6 +123,8 @@ bool ChildProcess::has_exited() const {
 
 std::string ChildProcess::end() {
   if (pid_ <= 0) return {};
+  ::kill(pid_, SIGSTOP);
+  kill_descendants(pid_);
   ::kill(-pid_, SIGKILL);
   ::kill(pid_, SIGKILL);
   int status = 0;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "support/files.h"
+#include "support/spawn.h"
 
 namespace opsieve {
 
@@ -18,11 +19,6 @@ using Clock = std::chrono::steady_clock;
 inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
-
-struct Command {
-  std::vector<std::string> arguments;    // never seen by a shell; the first is looked up in PATH
-  std::vector<std::string> environment;  // NAME=VALUE, for names that the parent's environment does not set
-};
 
 struct Limits {
   double seconds = 0;
@@ -36,8 +32,8 @@ struct Ending {
   std::string how;  // for `died`: "SIGSEGV", "exit code 3"
 };
 
-/// The child gets the line channel as descriptor 3 and `shared` from 4 on. It leads its own process group, which is
-/// killed with this object, and it dies with the parent even after a `kill -9`.
+/// The child gets the line channel as descriptor 3 and `shared` from 4 on. It and all that it
+/// starts are killed with this object, and it dies with the parent even after a `kill -9`.
 class ChildProcess {
  public:
   /// Throws UserError if the program cannot be started.
@@ -55,6 +51,9 @@ class ChildProcess {
   /// Samples the child's memory now, and returns the largest sample since the last call.
   std::uint64_t take_peak_memory();
 
+  /// Also copies the log there as it arrives.
+  void echo_log_to(std::FILE* stream) { echo_ = stream; }
+
   /// What the child has printed since the last call. The middle of a long log is dropped.
   std::string take_log();
 
@@ -71,6 +70,7 @@ class ChildProcess {
   std::string outgoing_;
   std::string incoming_;
   std::string log_;
+  std::FILE* echo_ = nullptr;
   std::uint64_t peak_memory_ = 0;
 };
 

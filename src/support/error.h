@@ -4,14 +4,18 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace opsieve {
 
 /// Bad usage or bad input. `what()` names the cause and `hint()` the next step.
 class UserError : public std::runtime_error {
  public:
-  explicit UserError(const std::string& message, std::string hint = {})
-      : std::runtime_error(message), hint_(std::move(hint)) {}
+  explicit UserError(const std::string& message, std::string hint = {}, std::vector<std::string> details = {})
+      : std::runtime_error(message), hint_(std::move(hint)), details_(std::move(details)) {}
+
+  /// One line each, where there are several mistakes.
+  const std::vector<std::string>& details() const { return details_; }
 
   const std::string& hint() const { return hint_; }
 
@@ -20,6 +24,7 @@ class UserError : public std::runtime_error {
 
  private:
   std::string hint_;
+  std::vector<std::string> details_;
 };
 
 }  // namespace opsieve

@@ -1,6 +1,5 @@
 #include "support/host.h"
 
-#include <fmt/format.h>
 #include <link.h>
 #include <malloc.h>
 #include <sched.h>
@@ -12,6 +11,7 @@
 #include <fstream>
 #include <limits>
 
+#include "support/process_tree.h"
 #include "support/text.h"
 
 namespace opsieve {
@@ -81,21 +81,6 @@ std::vector<std::string> loaded_libraries() {
       },
       &paths);
   return paths;
-}
-
-std::uint64_t process_tree_memory(int pid) {
-  std::uint64_t mapped = 0;
-  std::uint64_t resident = 0;
-  std::uint64_t shared = 0;
-  if (!(std::ifstream(fmt::format("/proc/{}/statm", pid)) >> mapped >> resident >> shared)) return 0;
-  auto total = (resident - std::min(shared, resident)) * page_size();
-  std::error_code error;
-  for (std::filesystem::directory_iterator task{fmt::format("/proc/{}/task", pid), error}, end; !error && task != end;
-       task.increment(error)) {
-    std::ifstream children{task->path() / "children"};
-    for (int child = 0; children >> child;) total += process_tree_memory(child);
-  }
-  return total;
 }
 
 // NOLINTBEGIN(concurrency-mt-unsafe): called before any thread starts, and nothing here sets the environment.

@@ -23,9 +23,6 @@ std::filesystem::path own_executable();
 /// The executable and shared libraries that this process has loaded.
 std::vector<std::string> loaded_libraries();
 
-/// The private memory of a process and its descendants, in bytes; 0 once it has gone.
-std::uint64_t process_tree_memory(int pid);
-
 /// Makes `free` keep large blocks for the next `malloc`: a fresh page costs far more than filling a used one.
 void keep_freed_memory();
 /// Gives the kept blocks back to the system if they exceed `bytes`.

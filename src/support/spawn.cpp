@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <csignal>
@@ -17,7 +18,6 @@
 
 #include "support/error.h"
 #include "support/files.h"
-#include "support/host.h"
 
 namespace opsieve {
 namespace {
@@ -68,6 +68,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
                          int errors) {
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (::getppid() != parent) ::_exit(127);
   const rlimit no_core{};
   ::setrlimit(RLIMIT_CORE, &no_core);
@@ -85,14 +86,16 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 
 }  // namespace
 
-int spawn(const std::vector<std::string>& arguments, const std::vector<std::string>& defaults,
-          const std::vector<int>& descriptors) {
-  std::vector<std::string> environment;
-  for (char* const* entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-  for (const auto& entry : defaults) {
-    if (environment_variable(entry.substr(0, entry.find('=')).c_str()).empty()) environment.push_back(entry);
-  }
-  auto words = arguments;
+int spawn(const Command& command, const std::vector<int>& descriptors) {
+  auto environment = command.overrides;
+  const auto add_if_unset = [&](std::string_view entry) {
+    const auto name = entry.substr(0, entry.find('=') + 1);
+    if (std::ranges::none_of(environment, [=](const auto& known) { return known.starts_with(name); }))
+      environment.emplace_back(entry);
+  };
+  for (char* const* entry = environ; *entry != nullptr; ++entry) add_if_unset(*entry);
+  std::ranges::for_each(command.defaults, add_if_unset);
+  auto words = command.arguments;
   auto sources = descriptors;
   const auto argv = pointers_to(words);
   const auto envp = pointers_to(environment);
@@ -108,7 +111,7 @@ int spawn(const std::vector<std::string>& arguments, const std::vector<std::stri
     if (pid < 0) throw_system_error("fork");
     if (int error = 0; ::read(errors.get(), &error, sizeof error) > 0) {
       ::waitpid(pid, nullptr, 0);
-      throw UserError(fmt::format("cannot start {}: {}", arguments[0], std::generic_category().message(error)));
+      throw UserError(fmt::format("cannot start {}: {}", words[0], std::generic_category().message(error)));
     }
     return pid;
   }));

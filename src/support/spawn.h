@@ -6,9 +6,14 @@
 
 namespace opsieve {
 
-/// Runs `arguments` in a new process group, with `descriptors[i]` as its descriptor i, and returns its id.
-/// `defaults` are NAME=VALUE pairs that the inherited environment overrides. Throws UserError if it cannot start.
-int spawn(const std::vector<std::string>& arguments, const std::vector<std::string>& defaults,
-          const std::vector<int>& descriptors);
+struct Command {
+  std::vector<std::string> arguments;  // never seen by a shell; the first is looked up in PATH
+  std::vector<std::string> defaults;   // NAME=VALUE, where this process's environment has no value
+  std::vector<std::string> overrides;  // NAME=VALUE, whatever it has
+};
+
+/// Runs the command in a new process group, with `descriptors[i]` as its descriptor i, and returns its id.
+/// Throws UserError if it cannot start.
+int spawn(const Command& command, const std::vector<int>& descriptors);
 
 }  // namespace opsieve

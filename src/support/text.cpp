@@ -126,6 +126,10 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
+std::string shell_line(std::span<const std::string> words) {
+  return fmt::format("{}", fmt::join(words | std::views::transform(shell_word), " "));
+}
+
 std::string slug(std::string_view text) {
   std::string safe{text.substr(0, 80)};
   std::ranges::replace_if(safe, [](char c) { return !is_alphanumeric(c) && c != '.' && c != '-'; }, '_');

@@ -34,6 +34,7 @@ std::string printable(std::string_view text);
 std::string shortened(std::string_view text, std::size_t most);
 /// One word for a POSIX shell.
 std::string shell_word(std::string_view text);
+std::string shell_line(std::span<const std::string> words);
 /// Only letters, digits, '.', '_' and '-': safe in a file name or an id. Different texts may give the same slug.
 std::string slug(std::string_view text);
 

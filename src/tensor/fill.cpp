@@ -61,6 +61,17 @@ class Deck {
   std::unordered_map<std::uint64_t, std::uint64_t> moved_;
 };
 
+double spelled(std::uint64_t index, std::int64_t limit, const Recipe& recipe, Random& random) {
+  return static_cast<double>(index) - static_cast<double>(recipe.from_end && random.below(2) == 0 ? limit : 0);
+}
+
+/// A few draws can all have one sign, and Abs would then be tested as the identity.
+void force_both_signs(const TensorType& type, std::span<std::byte> bytes, double low, double high) {
+  if (type.part_count() < 2 || type.part_count() > 32 || low >= 0 || high <= 0) return;
+  store_number(type.dtype, bytes, 0, std::clamp(-std::abs(load_number(type.dtype, bytes, 0)), low, low / 8));
+  store_number(type.dtype, bytes, 1, std::clamp(std::abs(load_number(type.dtype, bytes, 1)), high / 8, high));
+}
+
 void fill_tuples(const TensorType& type, const Recipe& recipe, Random& random, std::span<std::byte> bytes) {
   const auto width = recipe.limits.size();
   const auto tuples = element_count(recipe.limits);
@@ -69,7 +80,7 @@ void fill_tuples(const TensorType& type, const Recipe& recipe, Random& random, s
     auto tuple = recipe.distinct ? deck.deal(random) : random.below(tuples);
     for (std::size_t i = 0; i < width; ++i) {
       const auto limit = static_cast<std::uint64_t>(std::max<std::int64_t>(recipe.limits[i], 1));
-      store_number(type.dtype, bytes, first + i, static_cast<double>(tuple % limit));
+      store_number(type.dtype, bytes, first + i, spelled(tuple % limit, recipe.limits[i], recipe, random));
       tuple /= limit;
     }
   }
@@ -83,7 +94,8 @@ void fill_distinct_along(const TensorType& type, const Recipe& recipe, Random& r
     const auto first = (row / stride * stride * length) + (row % stride);
     Deck deck{static_cast<std::uint64_t>(recipe.limits.at(0))};
     for (std::size_t i = 0; i < length; ++i) {
-      store_number(type.dtype, bytes, first + (i * stride), static_cast<double>(deck.deal(random)));
+      store_number(type.dtype, bytes, first + (i * stride),
+                   spelled(deck.deal(random), recipe.limits[0], recipe, random));
     }
   }
 }
@@ -129,6 +141,8 @@ void fill(const TensorType& type, const Recipe& recipe, std::uint64_t seed, std:
     fill_distinct_along(type, recipe, random, bytes);
   } else {
     fill_elements(type, recipe, random, bytes);
+    if (recipe.kind == Recipe::Kind::uniform && range_of(type.dtype).low < 0)
+      force_both_signs(type, bytes, recipe.low, recipe.high);
   }
 }
 

@@ -28,6 +28,7 @@ struct Recipe {
   std::vector<std::int64_t> limits;
   std::int64_t axis = 0;
   bool distinct = false;
+  bool from_end = false;           // half of the indices are negative, counting from the end
   std::vector<std::string> words;  // strings come from here, or spell whole numbers in [low, high] if it is empty
 
   static Recipe uniform(double low, double high) { return {.kind = Kind::uniform, .low = low, .high = high}; }

@@ -28,8 +28,9 @@ TEST(Judge, PerfectCorrelationIsNoPass) {
 }
 
 TEST(Judge, OnePercentIsCaughtAtAnyScale) {
-  for (const auto& [dtype, scale] :
-       {std::pair{DType::f32, 1e-20}, {DType::f32, 1}, {DType::f32, 1e20}, {DType::f16, 1}}) {
+  const std::vector<std::pair<DType, double>> scales{
+      {DType::f32, 1e-20}, {DType::f32, 1}, {DType::f32, 1e20}, {DType::f16, 1}};
+  for (const auto& [dtype, scale] : scales) {
     const auto data = [&](double gain) {
       return generate(ValueType::of({dtype, {500}}), Recipe::uniform(-scale * gain, scale * gain), 1)
           .value()
@@ -116,6 +117,18 @@ TEST(Judge, ATieOrAFreeOrderIsNotAWrongValue) {
 TEST(Causes, NumbersShapesAndFoldersDoNotSplitOne) {
   EXPECT_EQ(generalised("/tmp/a1/x.mlir:3: cannot tile tensor<1x64x56xf32> [1, 2, 3] of Conv_12 at 0x7f3a"),
             generalised("/var/b/x.mlir:44: cannot tile tensor<8x3xf32> [7] of Conv_9 at 0x55"));
+  const std::vector<std::pair<const char*, const char*>> twins{
+      {"unhandled type: '!torch.list<vtensor<[10],f32>>'", "unhandled type: '!torch.list<vtensor<[?],si64>>'"},
+      {"dynamic rank. Operation name: ReduceSum_213364", "dynamic rank. Operation name: y0"},
+      {"bad input x0[0]:f32[1,10] of %12", "bad input x1[0]:i64[] of %arg0"},
+      {"cannot open /tmp/tmpa8b/k3x.o after 12ms", "cannot open {dir}/a.bin after 1.5s"},
+      {"shape (2, 3) needs 3MB", "shape (7,) needs 12MB"},
+      {"Unhandled type: si4", "Unhandled type: ui4"},
+  };
+  for (const auto& [a, b] : twins) EXPECT_EQ(generalised(a), generalised(b));
+  EXPECT_NE(generalised("failed to legalize 'torch.aten.cumsum'"),
+            generalised("failed to legalize 'torch.aten.matmul'"));
+  EXPECT_NE(generalised("/src/tile.cc:7: check failed"), generalised("/src/fuse.cc:7: check failed"));
   EXPECT_NE(generalised("no kernel for f16"), generalised("no kernel for f64"));
 }
 
@@ -123,13 +136,13 @@ TEST(Causes, ComeInTheOrderThatFreesMostModels) {
   opsieve::Run run;
   const auto fail = [&](const std::string& op, const std::vector<std::string>& models) {
     run.cases[op] = {.id = op};
-    run.results.push_back({.case_id = op, .backend = "b", .op = op, .verdict = {.status = Status::crash}});
+    run.results.push_back({.case_id = op, .backend = "b", .op = op, .verdict = {.status = Status::crash, .message = "SIGSEGV"}});
     for (const auto& model : models) run.results.back().uses.push_back({.model = model});
   };
   fail("Widespread", {"a", "b", "c"});
   fail("Accomplice", {"a", "b", "c"});
   fail("Lone", {"d", "e"});
-  assign_causes(run);
+  assign_causes(run, {});
   EXPECT_THAT(run.causes, ElementsAre(Field(&Cause::frees, 2), Field(&Cause::frees, 0), Field(&Cause::frees, 3)));
   EXPECT_EQ(run.results[2].cause, "c1");
 }

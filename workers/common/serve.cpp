@@ -13,6 +13,7 @@
 #include "support/child_process.h"
 #include "support/error.h"
 #include "support/host.h"
+#include "support/interrupt.h"
 #include "support/shared_memory.h"
 
 namespace opsieve::worker {
@@ -24,7 +25,7 @@ class Channel {
     const auto line = json_text(message) + "\n";
     for (std::string_view rest = line; !rest.empty();) {
       const auto count = ::write(descriptor_.get(), rest.data(), rest.size());
-      if (count < 0 && errno != EINTR) ::_exit(1);
+      if (count < 0 && errno != EINTR) throw Interrupted{};
       rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     }
   }
@@ -57,14 +58,25 @@ class Server final : public Reply {
     const auto description = compiler_.describe();
     auto files = new_files();
     for (const auto& file : description.files) files.push_back(file);
-    channel_.send({{"protocol", wire::protocol_version},
-                   {"version", description.version},
-                   {"device", description.device},
-                   {"files", files}});
+    Json hello{{"protocol", wire::protocol_version},
+               {"version", description.version},
+               {"device", description.device},
+               {"compile_only", description.compile_only},
+               {"files", files}};
+    if (!description.stages.empty()) hello["stages"] = description.stages;
+    channel_.send(hello);
     while (const auto message = channel_.receive()) answer(*message);
   }
 
-  void enter(std::string_view stage) override { send({{"stage", stage}}); }
+  void enter(std::string_view stage, const StageDetails& details) override {
+    Json message{{"stage", stage}};
+    if (!details.command.empty()) message["command"] = details.command;
+    if (details.wait_for_turn) message["wait"] = true;
+    const auto start = Clock::now();
+    send(std::move(message));
+    if (details.wait_for_turn && !channel_.receive()) throw Interrupted{};
+    own_seconds_ += seconds_since(start);
+  }
 
   void give(std::span<const Value> outputs) override {
     const auto start = Clock::now();
@@ -74,7 +86,7 @@ class Server final : public Reply {
     const auto memory = reply_memory_.write_view(layout.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) wire::write_value(Feed(outputs[i]), described[i], memory);
     bytes_moved_ += layout.size();
-    copy_seconds_ = seconds_since(start);
+    own_seconds_ += seconds_since(start);
   }
 
  private:
@@ -89,7 +101,7 @@ class Server final : public Reply {
 
   void answer(const Json& message) {
     bytes_moved_ = 0;
-    copy_seconds_ = 0;
+    own_seconds_ = 0;
     answer_ = {{"failure", "error"}, {"message", "the worker gave no outputs"}};
     const auto memory = request_memory_.read_view();
     const Request request{.model = wire::read_bytes(message.at("model"), memory),
@@ -99,14 +111,14 @@ class Server final : public Reply {
     try {
       compiler_.run(request, *this);
       if (answer_.contains("outputs")) answer_ = {{"outputs", std::move(answer_["outputs"])}};
-    } catch (const Unsupported& error) {
-      answer_ = {{"failure", "unsupported"}, {"message", error.what()}};
+    } catch (const Failure& error) {
+      answer_ = {{"failure", name_of(error.status())}, {"message", error.what()}};
     } catch (const std::bad_alloc&) {
       answer_ = {{"failure", "oom"}, {"message", "an allocation failed"}};
     } catch (const std::exception& error) {
       answer_ = {{"failure", "error"}, {"message", error.what()}};
     }
-    answer_["seconds"] = seconds_since(start) - copy_seconds_;
+    answer_["seconds"] = seconds_since(start) - own_seconds_;
     std::cout.flush();
     std::ignore = std::fflush(stdout);
     send(std::move(answer_));
@@ -133,12 +145,23 @@ class Server final : public Reply {
   std::set<std::string> reported_;
   Json answer_;
   std::uint64_t bytes_moved_ = 0;
-  double copy_seconds_ = 0;
+  double own_seconds_ = 0;  // of a case, spent here and not in the compiler
 };
+
+std::unique_ptr<Compiler> create_or_report(const Factory& create, const Options& options, const Channel& channel) {
+  try {
+    return create(options);
+  } catch (const UserError& error) {
+    channel.send({{"unavailable", error.what()}, {"hint", error.hint()}});
+  } catch (const std::exception& error) {
+    channel.send({{"unavailable", error.what()}});
+  }
+  return nullptr;
+}
 
 }  // namespace
 
-int serve(int argc, char** argv, const std::function<std::unique_ptr<Compiler>(const Options&)>& create) {
+int serve(int argc, char** argv, const Factory& create) {
   for (const int descriptor :
        {wire::channel_descriptor, wire::request_memory_descriptor, wire::reply_memory_descriptor}) {
     if (::fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0) continue;
@@ -151,19 +174,14 @@ int serve(int argc, char** argv, const std::function<std::unique_ptr<Compiler>(c
     const auto equals = argument.find('=');
     options.emplace(argument.substr(0, equals), argument.substr(equals + 1));
   }
-  Channel channel;
-  std::unique_ptr<Compiler> compiler;
   try {
-    compiler = create(options);
-  } catch (const UserError& error) {
-    channel.send({{"unavailable", error.what()}, {"hint", error.hint()}});
-    return 1;
-  } catch (const std::exception& error) {
-    channel.send({{"unavailable", error.what()}});
-    return 1;
+    Channel channel;
+    const auto compiler = create_or_report(create, options, channel);
+    if (compiler) Server(channel, *compiler).serve();
+    return compiler ? 0 : 1;
+  } catch (const Interrupted&) {
+    return 1;  // opsieve has gone, and the compiler has been destroyed on the way here
   }
-  Server(channel, *compiler).serve();
-  return 0;
 }
 
 }  // namespace opsieve::worker

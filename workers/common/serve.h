@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "results/status.h"
 #include "tensor/value.h"
 
 namespace opsieve::worker {
@@ -28,6 +29,11 @@ struct Request {
   std::vector<NamedValue> constants;  // the values of the initializers that the model marks as external
 };
 
+struct StageDetails {
+  std::vector<std::string> command;  // kept with a failure
+  bool wait_for_turn = false;        // for a stage that only so many workers may be in
+};
+
 class Reply {
  public:
   Reply() = default;
@@ -36,21 +42,33 @@ class Reply {
   virtual ~Reply() = default;
 
   /// Call it before entering a stage, so that a crash or a hang is charged to that stage.
-  virtual void enter(std::string_view stage) = 0;
+  virtual void enter(std::string_view stage, const StageDetails& details = {}) = 0;
   /// Copies the graph's outputs, in order. They are sent once Compiler::run has returned.
   virtual void give(std::span<const Value> outputs) = 0;
 };
 
-/// Thrown for a case that the compiler declines, as opposed to one that it fails on.
-class Unsupported : public std::runtime_error {
+/// A failure of a stated kind. Any other exception is an `error`, or `oom` for std::bad_alloc.
+class Failure : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  Failure(Status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  Status status() const { return status_; }
+
+ private:
+  Status status_;
+};
+
+/// For a case that the compiler declines, as opposed to one that it fails on.
+class Unsupported : public Failure {
+ public:
+  explicit Unsupported(const std::string& message) : Failure(Status::unsupported, message) {}
 };
 
 struct Description {
   std::string version;
   std::string device;
-  std::vector<std::string> files;  // that decide its behaviour, besides the libraries that are loaded already
+  std::vector<std::string> files;   // that decide its behaviour, besides the libraries that are loaded already
+  std::vector<std::string> stages;  // if they are not those that opsieve assumes: compile and run
+  bool compile_only = false;        // it gives an empty list of outputs, and none is checked
 };
 
 class Compiler {
@@ -65,7 +83,9 @@ class Compiler {
   virtual void run(const Request& request, Reply& reply) = 0;
 };
 
+using Factory = std::function<std::unique_ptr<Compiler>(const Options&)>;
+
 /// The whole of a worker's main(). If `create` throws, the back end is reported as unavailable for that reason.
-int serve(int argc, char** argv, const std::function<std::unique_ptr<Compiler>(const Options&)>& create);
+int serve(int argc, char** argv, const Factory& create);
 
 }  // namespace opsieve::worker

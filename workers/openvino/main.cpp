@@ -66,6 +66,9 @@ std::string gist(const std::string& message) {
       continue;
     text.append(text.empty() ? "" : " ").append(line.substr(line.starts_with("-- ") ? 3 : 0));
   }
+  // "Pad-25 with a message: While validating ONNX node '<Node(Pad): y0>': ..." names the op twice.
+  const auto preamble = text.find(" with a message: While validating ONNX node");
+  if (const auto end = text.find(">': ", preamble); end != std::string::npos) text.erase(preamble, end + 2 - preamble);
   return text.empty() ? message : text;
 }
 
@@ -150,6 +153,7 @@ class OpenVino final : public Compiler {
     inference.infer();
     std::vector<ov::Tensor> results;
     std::vector<Value> outputs;
+    outputs.reserve(compiled.outputs().size());
     for (std::size_t i = 0; i < compiled.outputs().size(); ++i) {
       outputs.push_back(Value::of(view_of(results.emplace_back(inference.get_output_tensor(i)))));
     }

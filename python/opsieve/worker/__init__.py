@@ -1,1 +1,1 @@
-"""The worker behind the `python` back end. It needs only Python 3.9, onnx and numpy."""
+"""The worker behind the back ends that are Python. It needs only Python 3.9, onnx and numpy."""

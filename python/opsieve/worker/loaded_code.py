@@ -12,8 +12,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
 
+def program_of(command: Iterable[Any], folder: Any) -> str | None:
+    """The file that a command starts: for a shell or an interpreter, the first one that it runs."""
+    words = [os.fsdecode(word) for word in command]
+    if words[1:2] == ["-c"] and os.path.basename(words[0]) in ("sh", "bash"):
+        words = [word.strip("'\"") for word in " ".join(words[2:3]).split()] or words
+    if any(word.endswith((".py", ".sh")) for word in words[1:2]):
+        return os.path.join(os.fsdecode(folder or "."), words[1])
+    return os.path.join(os.fsdecode(folder or "."), words[0]) if "/" in words[0] else shutil.which(words[0])
+
+
 class LoadedCode:
-    """Covers modules, shared libraries, and programs started through subprocess with the files that they are."""
+    """Covers modules, shared libraries, and programs that it starts."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()
@@ -50,7 +60,9 @@ class LoadedCode:
         elif event == "ctypes.dlopen":
             path = arguments[0] and os.fsdecode(arguments[0])
         elif event == "subprocess.Popen":
-            path = shutil.which(os.fsdecode(arguments[0]))
+            path = program_of(arguments[1] or [arguments[0]], arguments[2])
+        elif event == "os.system":
+            path = program_of(["sh", "-c", arguments[0]], None)
         else:
             return
         self._needs_scan = self._needs_scan or path not in self._seen or event == "import"

@@ -1,4 +1,4 @@
-"""Drives a user's module through the interface of `onnx.backend`."""
+"""The `python` back end: drives a user's module through the interface of `onnx.backend`."""
 
 from __future__ import annotations
 
@@ -10,10 +10,15 @@ import platform
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
+
+from opsieve.worker.compiler import UnavailableError, describe
+
+if TYPE_CHECKING:
+    from opsieve.worker.compiler import Announce
 
 
 def load(name: str) -> Any:
@@ -55,24 +60,26 @@ def accepts_device(prepare: Any) -> bool:
 
 
 class OnnxBackend:
-    def __init__(self, name: str, device: str) -> None:
-        self._module = load(name)
-        if not callable(getattr(self._module, "prepare", None)):
-            raise TypeError("it defines no prepare(model, device)")
-        if not getattr(self._module, "supports_device", lambda _: True)(device):
-            raise ValueError(f"its supports_device({device!r}) is false")
-        self._arguments = (device,) if accepts_device(self._module.prepare) else ()
-        self.device = device
+    def __init__(self, options: dict[str, str]) -> None:
+        self.device = options["device"]
+        try:
+            self._module = load(options["module"])
+            if not callable(getattr(self._module, "prepare", None)):
+                raise TypeError("it defines no prepare(model, device)")
+            if not getattr(self._module, "supports_device", lambda _: True)(self.device):
+                raise ValueError(f"its supports_device({self.device!r}) is false")
+        except (Exception, SystemExit) as error:
+            hint = "module= takes a file or a dotted name that defines prepare(); python= names its interpreter"
+            raise UnavailableError(f"cannot load {options['module']}: {describe(error)}", hint) from None
+        self._arguments = (self.device,) if accepts_device(self._module.prepare) else ()
         package = sys.modules.get(getattr(self._module, "__name__", "").split(".")[0])
         own_version = getattr(self._module, "__version__", None) or getattr(package, "__version__", None)
         self.version = str(own_version or f"Python {platform.python_version()} with onnx {onnx.__version__}")
 
-    def prepare(self, model: onnx.ModelProto) -> Any:
-        return self._module.prepare(model, *self._arguments)
-
-    @staticmethod
-    def run(program: Any, model: onnx.ModelProto, inputs: list[Any]) -> list[Any]:
-        """The outputs in the graph's order, however the back end returns them."""
+    def run(self, model: onnx.ModelProto, inputs: list[Any], announce: Announce) -> list[Any]:
+        announce(stage="compile")
+        program = self._module.prepare(model, *self._arguments)
+        announce(stage="run")
         outputs = program.run(inputs)
         if isinstance(outputs, Mapping):
             return [outputs[value.name] for value in model.graph.output]

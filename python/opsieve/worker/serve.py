@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import faulthandler
+import importlib
 import json
 import os
+import pkgutil
 import sys
 import threading
 import time
 import traceback
 from typing import TYPE_CHECKING, Any
 
+from opsieve.worker.compiler import Compiler, DiagnosticError, UnavailableError, describe
 from opsieve.worker.loaded_code import LoadedCode
 
 if TYPE_CHECKING:
-    from opsieve.worker.onnx_backend import OnnxBackend
+    from collections.abc import Callable
 
 PROTOCOL_VERSION = 1
 CHANNEL, REQUEST_MEMORY, REPLY_MEMORY = 3, 4, 5
+# Each back end's class, and the packages that it imports.
+COMPILERS = {
+    "python": ("opsieve.worker.onnx_backend:OnnxBackend", "onnx and numpy"),
+    "onnx-reference": ("opsieve.worker.onnx_reference:OnnxReference", "onnx"),
+    "iree": ("opsieve.worker.iree_backend:Iree", "onnx, iree-base-compiler and iree-base-runtime"),
+}
 
 
 class Channel:
@@ -37,21 +46,14 @@ class Channel:
             self._writer.flush()
 
 
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-
-
-def answer(backend: OnnxBackend, request: dict[str, Any], channel: Channel) -> dict[str, object]:
+def answer(compiler: Compiler, request: dict[str, Any], channel: Channel) -> dict[str, object]:
     from opsieve.worker import values
 
     start = time.perf_counter()
     try:
         with values.read_request(request, REQUEST_MEMORY) as (model, inputs):
-            channel.send(stage="compile")
             start = time.perf_counter()
-            program = backend.prepare(model)
-            channel.send(stage="run")
-            outputs = backend.run(program, model, inputs)
+            outputs = compiler.run(model, inputs, channel.send)
             seconds = time.perf_counter() - start
             return {"outputs": values.write_outputs(outputs, REPLY_MEMORY), "seconds": seconds}
     except (Exception, SystemExit) as error:
@@ -59,38 +61,41 @@ def answer(backend: OnnxBackend, request: dict[str, Any], channel: Channel) -> d
         reply = {"failure": "error", "message": describe(error), "seconds": time.perf_counter() - start}
         if isinstance(error, NotImplementedError):
             reply.update(failure="unsupported", message=str(error) or "not implemented")
+        elif isinstance(error, DiagnosticError):
+            reply.update(message=str(error), certain=True)
         elif isinstance(error, MemoryError):
             reply.update(failure="oom")
         return reply
 
 
+def create(kind: str, options: dict[str, str]) -> Compiler:
+    name, packages = COMPILERS[kind]
+    try:
+        importlib.import_module("opsieve.worker.values")
+        compiler: Callable[[dict[str, str]], Compiler] = pkgutil.resolve_name(name)
+    except ImportError as error:
+        reason = f"{sys.executable} cannot import what the worker needs: {error}"
+        raise UnavailableError(reason, f"install {packages} there, or name another interpreter with python=") from None
+    return compiler(options)
+
+
 def main(arguments: list[str]) -> int:
-    options = dict(argument.split("=", 1) for argument in arguments)
+    kind, *pairs = arguments
     for descriptor in (CHANNEL, REQUEST_MEMORY, REPLY_MEMORY):
         os.set_inheritable(descriptor, False)
     faulthandler.enable()
     channel = Channel()
     code = LoadedCode()
     try:
-        from opsieve.worker import onnx_backend, values  # noqa: F401 (fail now if onnx or numpy is missing)
-    except ImportError as error:
-        channel.send(
-            unavailable=f"{sys.executable} cannot import what the worker needs: {error}",
-            hint="install onnx and numpy there, or name another interpreter with python=",
-        )
-        return 1
-    try:
-        backend = onnx_backend.OnnxBackend(options["module"], options["device"])
-    except (Exception, SystemExit) as error:
-        channel.send(
-            unavailable=f"cannot load {options['module']}: {describe(error)}",
-            hint="module= takes a file or a dotted name that defines prepare(); python= names its interpreter",
-        )
+        compiler = create(kind, dict(pair.split("=", 1) for pair in pairs))
+    except UnavailableError as error:
+        channel.send(unavailable=error.args[0], hint=error.args[1])
         return 1
 
-    channel.send(protocol=PROTOCOL_VERSION, version=backend.version, device=backend.device, files=code.take_new())
+    identity = {"version": compiler.version, "device": compiler.device, "devices": getattr(compiler, "devices", [])}
+    channel.send(protocol=PROTOCOL_VERSION, **identity, files=code.take_new())
     code.report_at_once(lambda files: channel.send(files=files))
     for line in channel.lines:
-        reply = answer(backend, json.loads(line), channel)
+        reply = answer(compiler, json.loads(line), channel)
         channel.send(**reply, files=code.take_new())
     return 0

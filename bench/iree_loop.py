@@ -1,0 +1,42 @@
+"""The baseline for IREE: a serial loop over its three command-line tools."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import baseline
+import numpy as np
+import onnx
+
+TOOLS = Path(sys.executable).parent
+FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+]
+
+
+def write_cases(cases: list[baseline.Case], folder: Path) -> None:
+    """A folder for each, with its model and its inputs. The folders are also a zoo."""
+    for number, case in enumerate(cases):
+        data, feeds = baseline.build(case)
+        place = folder / str(number)
+        place.mkdir(parents=True)
+        onnx.save(onnx.shape_inference.infer_shapes(data), place / "model.onnx")
+        for i, array in enumerate(feeds.values()):
+            np.save(place / f"input{i}.npy", array)
+
+
+def run_serially(folder: Path) -> float:
+    """Seconds for all the cases. It neither computes a reference nor compares."""
+    start = time.perf_counter()
+    for place in sorted(folder.iterdir()):
+        inputs = [f"--input=@{path.name}" for path in sorted(place.glob("input*.npy"))]
+        for tool, *arguments in (
+            ["iree-import-onnx", "model.onnx", "-o", "model.mlir"],
+            ["iree-compile", "model.mlir", *FLAGS, "-o", "model.vmfb"],
+            ["iree-run-module", "--device=local-task", "--module=model.vmfb", *inputs, "--output=@output.npy"],
+        ):
+            subprocess.run([TOOLS / tool, *arguments], cwd=place, check=True, capture_output=True)
+    return time.perf_counter() - start

@@ -26,17 +26,19 @@ def write_cases(cases: list[baseline.Case], folder: Path) -> None:
         onnx.save(onnx.shape_inference.infer_shapes(data), place / "model.onnx")
         for i, array in enumerate(feeds.values()):
             np.save(place / f"input{i}.npy", array)
+        flags = [f"--input=@input{i}.npy" for i in range(len(feeds))]
+        flags += [f"--output=@output{i}.npy" for i in range(case.outputs)]
+        (place / "run.flags").write_text("\n".join(flags))
 
 
 def run_serially(folder: Path) -> float:
     """Seconds for all the cases. It neither computes a reference nor compares."""
     start = time.perf_counter()
     for place in sorted(folder.iterdir()):
-        inputs = [f"--input=@{path.name}" for path in sorted(place.glob("input*.npy"))]
         for tool, *arguments in (
             ["iree-import-onnx", "model.onnx", "-o", "model.mlir"],
             ["iree-compile", "model.mlir", *FLAGS, "-o", "model.vmfb"],
-            ["iree-run-module", "--device=local-task", "--module=model.vmfb", *inputs, "--output=@output.npy"],
+            ["iree-run-module", "--device=local-task", "--module=model.vmfb", "--flagfile=run.flags"],
         ):
             subprocess.run([TOOLS / tool, *arguments], cwd=place, check=True, capture_output=True)
     return time.perf_counter() - start

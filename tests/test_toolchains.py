@@ -124,7 +124,7 @@ def test_arguments_never_pass_through_a_shell(opsieve):
     run = opsieve.add(m=chain("Neg")).ops(*define(opsieve, stages=[stage]))
     assert (opsieve.folder / "args").read_text() == repr(["$(touch x); `y` *", "--k={7,7}", "{model}", ""])
     assert run.result("Neg").items() >= {"status": "pass", "stage": "compile"}.items()
-    assert "only compiles" in run.stderr
+    assert "only compiles" in run.stdout
     assert "no output was checked" in run.result("Neg")["message"]
 
 

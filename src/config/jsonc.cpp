@@ -23,6 +23,12 @@ std::string as_utf8(const std::string& bytes) {
   return text;
 }
 
+std::size_t closing_quote(std::string_view text, std::size_t opening) {
+  auto i = opening + 1;
+  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
+  return i;
+}
+
 /// Blanks out comments and trailing commas, so that every other byte keeps its line.
 std::string plain_json(std::string text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -36,7 +42,7 @@ std::string plain_json(std::string text) {
       if (end < 2) break;  // never closed, which the parser reports
       std::ranges::replace_if(std::span(text).subspan(i, end), [](char c) { return c != '\n'; }, ' ');
     } else if (rest[0] == '"') {
-      for (++i; i < text.size() && text[i] != '"';) i += text[i] == '\\' ? 2 : 1;
+      i = closing_quote(text, i);
       comma = std::string::npos;
     } else if (!std::string_view(" \t\r\n").contains(rest[0])) {
       if ((rest[0] == '}' || rest[0] == ']') && comma != std::string::npos) text[comma] = ' ';

@@ -174,7 +174,7 @@ std::optional<Recipe> requantized_recipe(const OperandView& view, const Slot& sl
   const bool is_bias = is(slot, {"QLinearConv"}, 8);
   if ((!is_bias && !is(slot, {"QLinearConv", "QLinearMatMul"}, 3)) || type.count() == 0) return std::nullopt;
   const double step = view.first(6).value_or(0) / (view.first(1).value_or(0) * view.first(4).value_or(0));
-  if (!(step > 0 && step < 1e7)) return std::nullopt;
+  if (!std::isnormal(step) || step < 0 || step > 1e7) return std::nullopt;
   if (is_bias) return Recipe::uniform(-30 * step, 30 * step);
   if (type.shape.size() < 2) return std::nullopt;
   const auto outputs = slot.op == "QLinearConv" ? type.shape.front() : type.shape.back();

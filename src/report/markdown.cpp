@@ -52,8 +52,9 @@ std::string provenance(const Run& run) {
                       escaped(run.cpu), run.opsieve_version, duration_text(run.timing.seconds));
   text += fmt::format("- Data: {}, seed {}\n", run.data, run.seed);
   const auto add = [&](std::string_view role, const BackendInfo& backend) {
-    text += fmt::format("- {}: {}, version {}, on {}\n", role, escaped(backend.label), escaped(backend.version),
-                        escaped(backend.device));
+    text += fmt::format("- {}: {}, version {}{}{}{}\n", role, escaped(backend.label), escaped(backend.version),
+                        backend.device.empty() ? "" : ", on ", escaped(backend.device),
+                        backend.only_compiles() ? ". **It only compiles: no output was checked.**" : "");
   };
   for (const auto& backend : run.backends) add("Back end", backend);
   add("Reference", run.reference);

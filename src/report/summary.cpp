@@ -70,6 +70,11 @@ void print_causes(const Run& run, Console& console) {
 }
 
 void print_result_warnings(const Run& run, Console& console) {
+  for (const auto& backend : run.backends) {
+    if (backend.only_compiles())
+      console.paragraph("Warning", backend.label + " only compiles, so a pass says nothing of its outputs",
+                        Tone::warning);
+  }
   std::map<std::string, std::vector<std::string>> cases_by_warning;
   for (const auto& result : run.results) {
     for (const auto& warning : result.verdict.warnings)

@@ -94,6 +94,8 @@ struct BackendInfo {
   std::string device;
   std::string fingerprint;
   std::vector<std::string> stages;  // in order, ending with "compare" unless it only compiles
+
+  bool only_compiles() const { return stages.empty() || stages.back() != "compare"; }
 };
 
 struct Cause {

@@ -169,8 +169,7 @@ class OpsRun {
     note_change(run_.reference, "the reference");
     for (const auto& backend : run_.backends) {
       note_change(backend, backend.label);
-      if (!std::ranges::contains(backend.stages, "compare"))
-        event.warnings.push_back(backend.label + " only compiles, so a pass says nothing of its outputs");
+
       if (backend.fingerprint == run_.reference.fingerprint) {
         event.warnings.push_back(backend.label + " is the reference itself, so a pass says little");
       }

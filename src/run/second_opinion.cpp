@@ -4,7 +4,7 @@ namespace opsieve {
 namespace {
 
 /// The evaluator loops in Python.
-constexpr std::uint64_t largest_case = 1 << 20;
+constexpr std::uint64_t largest_case = 256 << 10;
 
 bool is_known_wrong(const Case& tested) {
   const auto& op = tested.qualified_op;

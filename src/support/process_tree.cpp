@@ -75,7 +75,7 @@ std::optional<std::string> find_program(const std::string& name) {
   for (const fs::path folder :
        name.contains('/') ? std::vector<std::string>{"."} : split(path.empty() ? "/bin:/usr/bin" : path, ':')) {
     std::error_code error;
-    const auto file = fs::absolute(folder / name, error).lexically_normal();
+    auto file = fs::absolute(folder / name, error).lexically_normal();
     if (fs::is_regular_file(file, error) && ::access(file.c_str(), X_OK) == 0) return file;
   }
   return std::nullopt;

@@ -30,9 +30,10 @@ TEST(Judge, PerfectCorrelationIsNoPass) {
 TEST(Judge, OnePercentIsCaughtAtAnyScale) {
   const std::vector<std::pair<DType, double>> scales{
       {DType::f32, 1e-20}, {DType::f32, 1}, {DType::f32, 1e20}, {DType::f16, 1}};
-  for (const auto& [dtype, scale] : scales) {
+  for (const auto& entry : scales) {
+    const double scale = entry.second;
     const auto data = [&](double gain) {
-      return generate(ValueType::of({dtype, {500}}), Recipe::uniform(-scale * gain, scale * gain), 1)
+      return generate(ValueType::of({entry.first, {500}}), Recipe::uniform(-scale * gain, scale * gain), 1)
           .value()
           .tensors[0];
     };
@@ -136,7 +137,8 @@ TEST(Causes, ComeInTheOrderThatFreesMostModels) {
   opsieve::Run run;
   const auto fail = [&](const std::string& op, const std::vector<std::string>& models) {
     run.cases[op] = {.id = op};
-    run.results.push_back({.case_id = op, .backend = "b", .op = op, .verdict = {.status = Status::crash, .message = "SIGSEGV"}});
+    run.results.push_back(
+        {.case_id = op, .backend = "b", .op = op, .verdict = {.status = Status::crash, .message = "SIGSEGV"}});
     for (const auto& model : models) run.results.back().uses.push_back({.model = model});
   };
   fail("Widespread", {"a", "b", "c"});

@@ -71,8 +71,8 @@ def modernised(model: onnx.ModelProto) -> onnx.ModelProto:
 def failure(message: str, model: onnx.ModelProto) -> Exception:
     if "failed to legalize operation 'torch.operator'" in message and (op := re.search(r'"(onnx\.\w+)"', message)):
         return NotImplementedError(f"failed to legalize {op[1]}")
-    # A constant or a list is left over when the op that reads it is, and is reported in that op's place.
-    if re.search(r"failed to legalize operation 'torch\.(constant\.|prim\.ListConstruct)", message):
+    # A constant, a list or a cast is left over when the op beside it is lowered badly, and takes the blame.
+    if re.search(r"failed to legalize (operation 'torch\.(constant\.|prim\.ListConstruct)|unresolved)", message):
         return DiagnosticError(f"failed to legalize what onnx.{model.graph.node[-1].op_type} lowers to")
     if cast := re.search(r"failed to legalize operation '(arith\.(?:extf|truncf))'(.*)", message):
         narrowest = min(map(int, re.findall(r"f(8|16|32|64)", cast[2].rsplit(" : ")[-1])), default=0)

@@ -7,13 +7,13 @@ import os
 import sys
 from pathlib import Path
 
-from rattler import Gateway, VirtualPackage, install, solve
+from rattler import Gateway, MatchSpec, VirtualPackage, install, solve
 
 
 async def create(prefix: Path, cache: Path, specs: list[str]) -> None:
     records = await solve(
         ["conda-forge"],
-        specs,
+        [MatchSpec(spec, strict=False) for spec in specs],
         gateway=Gateway(cache_dir=cache / "repodata"),
         virtual_packages=VirtualPackage.detect(),
     )

@@ -6,6 +6,7 @@ CPP := .deps/cpp/bin
 PYTHON := .deps/python/bin/python
 JOBS ?= $(shell nproc)
 CXX_FILES = $(shell find src workers examples tests bench -name '*.cpp' -o -name '*.h')
+LIGHT_MODELS = $(lastword $(sort $(shell echo .deps/python/lib/python3.*)))/site-packages/onnx/backend/test/data/light
 export CCACHE_DIR ?= $(CURDIR)/.deps/ccache
 
 .SECONDEXPANSION:
@@ -24,8 +25,7 @@ build: configure
 
 # Exit code 1 means that a compiler failed on some case, which is a finding and no fault of the demo.
 demo: build
-	build/bin/opsieve ops .deps/python/lib/python3.*/site-packages/onnx/backend/test/data/light \
-	  -b onnxruntime -b openvino -o build/demo || test $$? = 1
+	build/bin/opsieve ops $(LIGHT_MODELS) -b onnxruntime -b openvino -o build/demo || test $$? = 1
 
 test: build
 	@$(CPP)/cmake --build build -j $(JOBS) --target unit-tests

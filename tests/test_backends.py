@@ -88,6 +88,7 @@ MISBEHAVIOUR = {
     "abort": ("os.abort()", "crash", "run", "SIGABRT"),
     "exit": ("os._exit(0)", "crash", "run", "exit code 0"),
     "exception": ("raise KeyError('tile')", "error", "run", "KeyError: 'tile'"),
+    "skip": ("raise __import__('unittest').SkipTest('later')", "unsupported", "run", "later"),
     "hang": ("signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(3600)", "timeout", "run", "2 s"),
     "endless_log": ("[print('x' * 999) for _ in iter(int, 1)]", "timeout", "run", "2 s"),
     "hog": ("kept = [np.ones(2**22) for _ in range(40)]; time.sleep(1)", "oom", "run", "500.0 MiB"),

@@ -8,6 +8,14 @@ namespace opsieve {
 
 Rules::Rules(std::vector<Rule> rules) : rules_(std::move(rules)) {
   for (const auto& rule : rules_) patterns_.push_back(std::make_shared<const RE2>("(?m)" + rule.pattern));
+  // Rules of one title make one cause, whichever of them matches first.
+  for (auto& rule : rules_) {
+    for (const auto& other : rules_) {
+      if (other.title != rule.title) continue;
+      if (rule.component.empty()) rule.component = other.component;
+      if (rule.link.empty()) rule.link = other.link;
+    }
+  }
 }
 
 const Rule* Rules::find(const Result& result) const {

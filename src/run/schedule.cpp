@@ -69,6 +69,9 @@ void TimeLeft::finish(std::uint64_t bytes, double seconds) {
   const auto size = static_cast<double>(bytes);
   steps_left_ -= 1;
   bytes_left_ -= size;
+  // Steps come largest first, so those that remain resemble the latest.
+  constexpr double kept = 0.95;
+  for (double* sum : {&steps_, &bytes_, &seconds_, &bytes_squared_, &bytes_by_seconds_}) *sum *= kept;
   steps_ += 1;
   bytes_ += size;
   seconds_ += seconds;
@@ -77,7 +80,7 @@ void TimeLeft::finish(std::uint64_t bytes, double seconds) {
 }
 
 std::optional<double> TimeLeft::seconds(std::size_t threads) const {
-  if (steps_ < 4) return std::nullopt;
+  if (steps_ < 3) return std::nullopt;
   const double spread = bytes_squared_ - (bytes_ * bytes_ / steps_);
   const double slope = spread > 0 ? (bytes_by_seconds_ - (bytes_ * seconds_ / steps_)) / spread : 0;
   const double per_byte = std::clamp(slope, 0.0, seconds_ / std::max(bytes_, 1.0));

@@ -18,7 +18,7 @@ struct TaskSize {
 void run_largest_first(std::span<const TaskSize> tasks, std::size_t threads, std::uint64_t memory,
                        const std::function<void(std::size_t, std::size_t)>& work);
 
-/// Fits seconds = a + b * bytes to the finished steps, since a compiler's cost can be mostly fixed or mostly data.
+/// Fits seconds = a + b * bytes to the recent steps, since a compiler's cost can be mostly fixed or mostly data.
 /// Not thread-safe.
 class TimeLeft {
  public:

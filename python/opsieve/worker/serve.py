@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import traceback
+import unittest
 from typing import TYPE_CHECKING, Any
 
 from opsieve.worker.compiler import Compiler, DiagnosticError, UnavailableError, describe
@@ -59,7 +60,8 @@ def answer(compiler: Compiler, request: dict[str, Any], channel: Channel) -> dic
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         reply = {"failure": "error", "message": describe(error), "seconds": time.perf_counter() - start}
-        if isinstance(error, NotImplementedError):
+        # Back ends written for ONNX's test runner decline a model by skipping its test.
+        if isinstance(error, (NotImplementedError, unittest.SkipTest)):
             reply.update(failure="unsupported", message=str(error) or "not implemented")
         elif isinstance(error, DiagnosticError):
             reply.update(message=str(error), certain=True)

@@ -58,6 +58,10 @@ CaseFiles::CaseFiles(const fs::path& folder, const Request& request, std::string
   std::map<std::string, Tensor> constants;
   for (const auto& [name, value] : request.constants) constants[name] = value.tensors.at(0);
   interface_ = write_model_file(request.model, constants, model());
+  if (request.file.empty()) return;
+  restore({});
+  model_name_ = request.file.filename();
+  fs::copy_file(request.file, model());
 }
 
 void CaseFiles::write_inputs(std::span<const NamedValue> values) const {

@@ -18,7 +18,7 @@ class CaseFiles {
   CaseFiles(const std::filesystem::path& folder, const Request& request, std::string format);
 
   std::filesystem::path dir() const { return folder_.path(); }
-  std::filesystem::path model() const { return dir() / "model.onnx"; }
+  std::filesystem::path model() const { return dir() / model_name_; }
   std::filesystem::path inputs() const { return dir() / "inputs"; }
   std::filesystem::path outputs() const { return dir() / "outputs"; }
 
@@ -38,6 +38,7 @@ class CaseFiles {
 
  private:
   ScratchFolder folder_;
+  std::filesystem::path model_name_ = "model.onnx";
   Interface interface_;
   std::string format_;
 };

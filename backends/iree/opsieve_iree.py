@@ -14,12 +14,12 @@ import numpy as np
 import onnx
 from iree import runtime
 from iree.compiler import ir, version
-from iree.compiler.api import Output, Session, ctypes_dl
+from iree.compiler.api import Output, Session, Source, ctypes_dl
 from iree.compiler.extras import onnx_importer
 from onnx import helper
 from opsieve.worker.compiler import DiagnosticError, Program, UnavailableError, describe
 from opsieve_iree_profile import dispatch_times
-from with_iree import read_back
+from with_iree import entry_point, read_back
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # IREE's lowerings assume the ops' meanings as of this opset or later.
 OLDEST_OPSET = 17
+ONNX_INPUT, FILE_INPUT = "--iree-input-type=onnx", "--iree-input-type=auto"
 REFUSAL = re.compile(r"unimplemented|not implemented|unsupported|not (yet )?supported|Unhandled|Unknown ONNX", re.I)
 # The Python binding has no way to pass strings, or integers under 8 bits.
 PASSABLE_KINDS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|float8|complex")
@@ -78,7 +79,7 @@ def working_drivers() -> list[str]:
 def flags_for(device: str, given: list[str]) -> list[str]:
     driver = device.split(":")[0]
     # By default IREE computes f64 in f32, and then refuses f64 inputs.
-    defaults = ["--iree-input-type=onnx", "--iree-input-demote-f64-to-f32=false"]
+    defaults = [ONNX_INPUT, "--iree-input-demote-f64-to-f32=false"]
     names = {"--" + flag.lstrip("-").split("=")[0] for flag in given}
     if not names & {"--iree-hal-target-backends", "--iree-hal-target-device"}:
         defaults.append(f"--iree-hal-target-device={driver.split('-')[0]}")
@@ -115,9 +116,10 @@ def modernised(model: onnx.ModelProto) -> onnx.ModelProto:
 def failure(message: str, model: onnx.ModelProto) -> Exception:
     if "failed to legalize operation 'torch.operator'" in message and (op := re.search(r'"(onnx\.\w+)"', message)):
         return NotImplementedError(f"failed to legalize {op[1]}")
+    last = model.graph.node[-1]
     # A constant, a list or a cast is left over when the op beside it is lowered badly, and takes the blame.
     if re.search(r"failed to legalize (operation 'torch\.(constant\.|prim\.ListConstruct)|unresolved)", message):
-        return DiagnosticError(f"failed to legalize what onnx.{model.graph.node[-1].op_type} lowers to")
+        return DiagnosticError(f"failed to legalize what {'' if last.domain else 'onnx.'}{last.op_type} lowers to")
     if cast := re.search(r"failed to legalize operation '(arith\.(?:extf|truncf))'(.*)", message):
         narrowest = min(map(int, re.findall(r"f(8|16|32|64)", cast[2].rsplit(" : ")[-1])), default=0)
         return DiagnosticError(f"failed to legalize operation '{cast[1]}' for f{narrowest}")
@@ -126,10 +128,41 @@ def failure(message: str, model: onnx.ModelProto) -> Exception:
     return NotImplementedError(message) if REFUSAL.search(message) else DiagnosticError(message)
 
 
+def import_onnx(
+    model: onnx.ModelProto, session: Any, invocation: Any, errors: list[str], intermediates: Path | None
+) -> None:
+    for dialect in ("func", "torch"):
+        session.context.get_dialect_descriptor(dialect)  # which loads it
+    try:
+        info = onnx_importer.ModelInfo(modernised(model))
+        module = info.create_module(context=session.context).operation
+        onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise failure(describe(error), model) from error
+    if intermediates:
+        (intermediates / "model.mlir").write_text(module.get_asm())
+    try:
+        invocation.import_module(module)
+    except RuntimeError as error:
+        raise failure(errors[0] if errors else str(error), model) from error
+
+
+def parse_failure(message: str, dialect: str) -> Exception:
+    message = message.split("\n")[0]
+    if dialect == "tosa" or "tosa." in message:
+        # Its words differ from op to op, and would make many causes of one.
+        return NotImplementedError(
+            "IREE's parser of TOSA is of another version than this file; use linalg or stablehlo"
+        )
+    return DiagnosticError(message)
+
+
 class Iree:
     def __init__(self, options: dict[str, str]) -> None:
         self.version = version.VERSION
-        self.device = options["device"]
+        self.device, self._dialect = options["device"], options.get("dialect", "")
         if self.device == "all":
             self.devices = working_drivers()
             return
@@ -147,26 +180,39 @@ class Iree:
     def compile(self, model: onnx.ModelProto, announce: Announce, intermediates: Path | None) -> Program:
         # The graph's name becomes a function's, and not every name can be one.
         model.graph.name = "main"
+        return self._load(self._compile(model, None, announce, intermediates), model, announce)
+
+    def compile_file(
+        self, model: onnx.ModelProto, path: Path, announce: Announce, intermediates: Path | None
+    ) -> Program:
+        return self._load(self._compile(model, path, announce, intermediates), model, announce)
+
+    def _load(self, program: bytes, model: onnx.ModelProto, announce: Announce) -> Program:
         declared = [value.type.tensor_type.elem_type for value in model.graph.output]
-        program = self._compile(model, announce, intermediates)
         announce(stage="load")
         with short_errors():
             module = runtime.VmModule.copy_buffer(self._config.vm_instance, program)
-            function = runtime.load_vm_module(module, self._config)["main"]
+            name = entry_point(module, model)
+            function = runtime.load_vm_module(module, self._config)[name]
 
         def run(inputs: list[Any]) -> list[Any]:
             if not all(isinstance(x, np.ndarray) and PASSABLE_KINDS.match(x.dtype.name) for x in inputs):
                 raise NotImplementedError("IREE's runtime cannot be given this type of input from Python")
             with short_errors():
                 results = function(*inputs)
-            results = results if len(declared) > 1 else [results]
-            return [to_host(result, declared[i]) for i, result in enumerate(results)]
+            results = results if isinstance(results, (tuple, list)) else [results]
+            # A module may have more results than it has golden outputs, which is for the judge to say.
+            return [to_host(result, declared[min(i, len(declared) - 1)]) for i, result in enumerate(results)]
 
-        return Program(run, lambda inputs: dispatch_times(program, "main", self.device, inputs))
+        return Program(run, lambda inputs: dispatch_times(program, name, self.device, inputs))
 
-    def _compile(self, model: onnx.ModelProto, announce: Announce, intermediates: Path | None) -> bytes:
+    def _compile(
+        self, model: onnx.ModelProto, path: Path | None, announce: Announce, intermediates: Path | None
+    ) -> bytes:
         convert = ["iree-import-onnx", "model.onnx", f"--opset-version={OLDEST_OPSET}", "-o", "model.mlir"]
-        announce(stage="import", command=convert)
+        flags = [FILE_INPUT if path and flag == ONNX_INPUT else flag for flag in self._flags]
+        command = ["iree-compile", path.name if path else "model.mlir", *flags, "-o", "model.vmfb"]
+        announce(stage="import", command=command if path else convert)
         errors: list[str] = []
 
         def on_diagnostic(diagnostic: Any) -> bool:
@@ -179,25 +225,14 @@ class Iree:
         with Session() as session, session.context.attach_diagnostic_handler(on_diagnostic):
             # Cases run in parallel already, and a pool of threads for each costs more than it gains.
             session.context.enable_multithreading(False)
-            for dialect in ("func", "torch"):
-                session.context.get_dialect_descriptor(dialect)  # which loads it
-            try:
-                info = onnx_importer.ModelInfo(modernised(model))
-                module = info.create_module(context=session.context).operation
-                onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
-            except MemoryError:
-                raise
-            except Exception as error:
-                raise failure(describe(error), model) from error
-            if intermediates:
-                (intermediates / "model.mlir").write_text(module.get_asm())
+            session.set_flags(*(flag for flag in flags if flag == FILE_INPUT))
             invocation = session.invocation()
-            try:
-                invocation.import_module(module)
-            except RuntimeError as error:
-                raise failure(errors[0] if errors else str(error), model) from error
+            if not path:
+                import_onnx(model, session, invocation, errors, intermediates)
+            elif not invocation.parse_source(Source.open_file(session, str(path))):
+                raise parse_failure(errors[0] if errors else "it cannot parse the file", self._dialect)
 
-            announce(stage="compile", command=["iree-compile", "model.mlir", *self._flags, "-o", "model.vmfb"])
+            announce(stage="compile", **({} if path else {"command": command}))
             if not invocation.execute():
                 raise failure(errors[0] if errors else "the compiler failed without a diagnostic", model)
             output = Output.open_membuffer()

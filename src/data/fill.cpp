@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <unordered_map>
 
 #include "data/fill_simd.h"
@@ -149,7 +150,9 @@ std::string Recipe::text() const {
     case Kind::index_tuples:
       return fmt::format("{}indices into [{}]", distinct ? "distinct " : "", fmt::join(limits, ","));
     case Kind::distinct_along: return fmt::format("indices below {}, distinct along axis {}", limits.at(0), axis);
-    case Kind::cycle: return fmt::format("[{}], repeated", fmt::join(limits, ","));
+    case Kind::cycle:
+      return fmt::format("[{}{}], repeated", fmt::join(limits | std::views::take(16), ","),
+                         limits.size() > 16 ? ",..." : "");
   }
   return {};
 }

@@ -50,8 +50,10 @@ Finding run_test(Lane& lane, Worker& worker, const TestCase& test_case, JobOptio
   std::vector<std::string> commands;
   for (std::size_t i = 0; i < names.size(); ++i) {
     options.is_compiled = worker.has_program(options.program);
-    const auto outcome = lane.run_once(worker, test_case.stage(finding.sample = i, options));
+    const auto job = test_case.stage(finding.sample = i, options);
+    const auto outcome = lane.run_once(worker, job);
     auto verdict = verdict_of(outcome, worker, test_case, i);
+    verdict.judged_by = lane.judge_of(job.format(), verdict.judged_by);
     commands.append_range(outcome.commands);
     if (i == 0) {
       finding.compile_seconds = outcome.compile_seconds;

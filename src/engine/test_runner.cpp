@@ -72,7 +72,8 @@ std::optional<NoTruth> add_from_oracle(Lane& lane, const OnnxTest& test, DataSet
 
 std::optional<Refusal> add_from_reference(Lane& lane, const OnnxTest& test, DataSet& sample,
                                           const std::string& program) {
-  const auto outcome = lane.run_kept(lane.reference(), test.cutout, sample.feeds, {.program = program});
+  const auto outcome =
+      lane.run_kept(lane.reference(test.cutout.format()), test.cutout, sample.feeds, {.program = program});
   if (outcome.status != Status::pass)
     return Refusal{.unsupported = outcome.stage != "run" || outcome.status == Status::unsupported,
                    .message = fmt::format("{}: {}", name_of(outcome.status), shortened(outcome.message, 400))};
@@ -165,7 +166,7 @@ std::optional<NoTruth> add_exact(Lane& lane, const OnnxTest& test_case, DataSet&
 
 std::optional<Refusal> add_expected(Lane& lane, const OnnxTest& test_case, DataSet& sample,
                                     const std::string& program) {
-  if (!lane.oracle_judges()) return add_from_reference(lane, test_case, sample, program);
+  if (!lane.oracle_judges(test_case.cutout.format())) return add_from_reference(lane, test_case, sample, program);
   std::uint64_t bytes = test_case.cutout.skeleton.size();
   for (const auto& feed : sample.feeds) bytes += feed.type().byte_size();
   const auto problem = bytes <= cheap_bytes ? add_from_oracle(lane, test_case, sample, cheap_work)

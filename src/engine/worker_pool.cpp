@@ -27,6 +27,7 @@ WorkerPool::WorkerPool(const RunSettings& settings) : settings_(settings) {
   for (std::size_t job = 0; job < settings.jobs; ++job) {
     auto& lane = lanes_.emplace_back(settings.reference, settings.backends, settings.limits);
     lane.reference().trace_into(&dependencies_.back());
+    lane.eager().trace_into(&dependencies_.back());
     for (std::size_t i = 0; i < settings.backends.size(); ++i) lane.backend(i).trace_into(&dependencies_[i]);
   }
 }

@@ -125,24 +125,6 @@ bool is_finite_at(const Tensor& tensor, std::size_t index) {
   return !is_float(dtype) || std::isfinite(tensor.number(index));
 }
 
-/// The actual values at the places that the truth has.
-Tensor as_sampled(const Tensor& actual, const Truth& truth) {
-  if (!truth.sample) return actual;
-  const auto& positions = truth.sample->positions;
-  const auto dtype = actual.type.dtype;
-  return Tensor::written({dtype, positions.type.shape}, [&](std::span<std::byte> bytes) {
-    std::ranges::fill(bytes, std::byte{0});
-    for (std::size_t i = 0, count = positions.type.count(); i < count; ++i) {
-      const auto place = element_at<std::size_t>(positions.bytes, i);
-      if (dtype == DType::f32) {
-        put_element(bytes, i, element_at<float>(actual.bytes, place));
-      } else {
-        store_bits(dtype, bytes, i, load_bits(dtype, actual.bytes, place));
-      }
-    }
-  });
-}
-
 std::size_t place_in_whole(const Truth& truth, std::size_t index) {
   return truth.sample ? element_at<std::size_t>(truth.sample->positions.bytes, index) : index;
 }

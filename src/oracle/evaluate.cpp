@@ -5,6 +5,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "oracle/aten/formula.h"
 #include "oracle/node.h"
 
 namespace opsieve::oracle {
@@ -119,7 +120,9 @@ class Interpreter {
     if (op.domain.empty() && !is_understood(op.name, node.opset)) throw Declined("its opset is too new");
     const auto own = program_.functions.find({op.name, op.overload});
     const auto* kernel = Kernels::find(op.name);
-    if (own != program_.functions.end() && (kernel == nullptr || !op.domain.empty())) {
+    if (aten::is_call(op)) {
+      run_aten(node);
+    } else if (own != program_.functions.end() && (kernel == nullptr || !op.domain.empty())) {
       call(own->second, node, scope);
     } else if (kernel != nullptr) {
       (*kernel)(node);

@@ -28,6 +28,13 @@ std::string installed_python() {
   return fs::exists(program, error) ? program.string() : name;
 }
 
+std::string torch_python() {
+  if (auto chosen = environment_variable(torch_python_variable); !chosen.empty()) return chosen;
+  std::error_code error;
+  const auto in_checkout = fs::canonical(installed_file("python"), error).parent_path() / ".deps/torch/bin/python";
+  return fs::exists(in_checkout, error) ? fs::canonical(in_checkout).string() : installed_python();
+}
+
 std::string how_to_install(std::string_view extra) {
   return is_from_wheel() ? fmt::format("run `pip install 'opsieve[{}]'`", extra)
                          : "run `make setup` in opsieve's checkout";

@@ -37,6 +37,12 @@ struct Truth {
   std::optional<Sample> sample;
 };
 
+/// The values at the places that the truth has.
+Tensor as_sampled(const Tensor& actual, const Truth& truth);
+
+/// An ATen graph's truths: eager PyTorch's values, with the bounds of each formula that agrees with them.
+std::vector<Truth> with_bounds(std::span<const Value> eager, std::vector<Truth> formulas);
+
 /// Three values for each output, which is how they cross from the oracle's worker.
 std::vector<Value> flattened(std::span<const Truth> truths);
 /// They own their bytes.

@@ -1,9 +1,12 @@
 #include "workers/catalog.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <ranges>
 
+#include "base/error.h"
 #include "base/json.h"
 #include "manifests.h"
 
@@ -38,11 +41,15 @@ BackendKind kind_from(const Manifest& manifest) {
                    .stages = json.at("stages"),
                    .launch = {.program = text_at("/launch/program"),
                               .python_class = text_at("/launch/class"),
-                              .key = text_at("/launch/key")},
+                              .key = text_at("/launch/key"),
+                              .needs_torch = json.value(Json::json_pointer("/launch/needs_torch"), false)},
                    .environment = json.value("environment", usual_environment),
                    .needs_scratch = json.value("needs_scratch", false),
+                   .shares_scratch = json.value("shares_scratch", false),
                    .keeps_state = json.value("keeps_state", true),
                    .compiles_quickly = json.value("compiles_quickly", false),
+                   .accepts = json.value("accepts", "onnx"),
+                   .accepts_key = text_at("/accepts_key"),
                    .compute_key = text_at("/compute_key"),
                    .install = {.extra = text_at("/install/extra"),
                                .packages = text_at("/install/packages"),
@@ -52,6 +59,7 @@ BackendKind kind_from(const Manifest& manifest) {
                                    .aliases = json.value(Json::json_pointer("/model_flags/aliases"), Aliases{})},
                    .probe = json.value("probe", std::string(manifest.name)),
                    .script = text_at("/script"),
+                   .script_start = text_at("/script_start"),
                    .refusals = json.value("refusals", Texts{}),
                    .missing_op = text_at("/missing_op")};
   for (const auto& rule : json.value("implies", Json::array()))
@@ -83,6 +91,23 @@ const BackendKey* BackendKind::find_key(std::string_view key) const {
 bool BackendKind::is_path(std::string_view key) const {
   const auto* known = find_key(key);
   return known != nullptr && (known->type == BackendKey::Type::path || known->type == BackendKey::Type::module);
+}
+
+void Backend::require_taking(GraphFormat given, const std::string& model) const {
+  if (takes(given)) return;
+  const auto refuse = [&](const char* what, const char* hint) {
+    throw UserError(fmt::format("{} is {}, and the back end {} takes {}", model, what, spec.label,
+                                accepts == "onnx" ? "ONNX" : "PyTorch's graphs"),
+                    hint);
+  };
+  if (given == GraphFormat::mlir) refuse("MLIR", "use -b iree, or a toolchain whose \"accepts\" names a dialect");
+  if (given == GraphFormat::aten) {
+    refuse("a PyTorch graph",
+           "use -b torch or -b iree:dialect=linalg; `opsieve import` exports a .pt2 file or a model's source to ONNX");
+  }
+  refuse("ONNX",
+         "give the model as FILE.py:FUNCTION, hf:NAME, timm:NAME, torchvision:NAME or a .pt2 file; or use a back end "
+         "that takes ONNX, such as onnxruntime, or iree without dialect=");
 }
 
 std::span<const BackendKind> backend_kinds() { return all_kinds().first(all_kinds().size() - 1); }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/graph_format.h"
 #include "config/backend_spec.h"
 #include "config/secrets.h"
 #include "os/spawn.h"
@@ -19,6 +20,10 @@ namespace opsieve {
 
 inline constexpr std::string_view default_backend = "onnxruntime";
 inline constexpr std::string_view oracle_backend = "oracle";
+/// Gives the exact answers of ATen graphs, and lowers them for a back end that takes files.
+inline constexpr std::string_view eager_backend = "eager";
+/// Stands for the dialect that a model list gives each model.
+inline constexpr std::string_view listed_dialect = "list";
 /// Runs the toolchains that a config defines.
 inline constexpr std::string_view toolchain_backend = "command";
 
@@ -43,6 +48,7 @@ struct BackendKind {
     std::string program;
     std::string python_class;
     std::string key;
+    bool needs_torch = false;
   };
   struct Install {
     std::string extra;
@@ -70,13 +76,17 @@ struct BackendKind {
   Launch launch;
   std::vector<std::string> environment;
   bool needs_scratch = false;
+  bool shares_scratch = false;
   bool keeps_state = true;
   bool compiles_quickly = false;
+  std::string accepts;
+  std::string accepts_key;
   std::string compute_key;
   Install install;
   ModelFlags model_flags;
   std::string probe;
   std::string script;
+  std::string script_start;
   std::vector<Implication> implies;
   std::vector<std::string> refusals;
   std::string missing_op;
@@ -102,8 +112,12 @@ struct Backend {
   std::map<std::string, std::string> settings;
   Command command;
   StageTurns turns;
-  bool needs_scratch = false;  // a TMPDIR of its own, removed with the worker
-  bool keeps_state = true;     // so a failure may be due to an earlier case
+  bool needs_scratch = false;   // a TMPDIR of its own, removed with the worker
+  bool shares_scratch = false;  // one TMPDIR with all such workers of the run
+  /// "onnx" or "aten"; or what an ATen graph is lowered to for it: "pt2", or one of MLIR's dialects.
+  std::string accepts = "onnx";
+  bool runs_mlir = false;
+  bool keeps_state = true;  // so a failure may be due to an earlier case
   BackendKind::Install install;
   bool can_reset = false;     // by running the worker with `reset=1`
   bool is_own_build = false;  // a key names a library or an interpreter in place of the installed one
@@ -114,6 +128,12 @@ struct Backend {
   bool outranks_oracle = false;   // as a reference that the user has chosen
   /// Of all that `settings` hide, for the fingerprint. Empty if they hide nothing.
   std::string secret_digest;
+
+  /// The one in which it gets a PyTorch model.
+  GraphFormat format() const { return accepts == "onnx" ? GraphFormat::onnx : GraphFormat::aten; }
+  bool takes(GraphFormat given) const { return given == GraphFormat::mlir ? runs_mlir : given == format(); }
+  /// Throws UserError, which says what would work, unless it takes this model.
+  void require_taking(GraphFormat given, const std::string& model) const;
 
   /// For whatever its worker says, before that is shown or kept.
   std::string masked(std::string text) const { return secrets.masked(std::move(text)); }

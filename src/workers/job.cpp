@@ -22,21 +22,19 @@ void add_options(const JobOptions& options, Json& request) {
   if (!options.intermediates.empty()) request["intermediates"] = options.intermediates;
   if (options.constants_stay) request["constants_stay"] = true;
   if (!options.terms.empty()) request["terms"] = options.terms;
+  if (!options.file.empty()) request["file"] = options.file.string();
+  if (!options.lower_to.empty()) request["lower_to"] = options.lower_to;
 }
 
 }  // namespace
 
-Job Job::with(const JobOptions& options) const {
+Job Job::with(const JobOptions& other) const {
   auto own = Json::object();
-  add_options(options, own);
-  auto line = options.is_compiled ? layout->again : layout->whole;
+  add_options(other, own);
+  auto line = other.is_compiled ? layout->again : layout->whole;
   // The options' closing brace and the layout's opening one give way to a comma.
   if (const auto text = json_text(own); !own.empty()) line.replace(0, 1, text.substr(0, text.size() - 1) + ",");
-  return {.request = std::move(line),
-          .first_operand = first_operand,
-          .program = options.program,
-          .intermediates = options.intermediates,
-          .layout = layout};
+  return {.request = std::move(line), .first_operand = first_operand, .options = other, .layout = layout};
 }
 
 void restage_inputs(const Job& job, const Cutout& cutout, std::span<const Feed> feeds, SharedMemory& memory) {
@@ -90,7 +88,8 @@ Job stage_job(const Cutout& cutout, std::span<const Feed> feeds, SharedMemory& m
       job.first_operand = wire::read_value(description, bytes).tensors[0];
     request[cutout.operands[i].constant ? "constants" : "inputs"].push_back(std::move(description));
   }
-  Job::Layout laid{.whole = json_text(request), .size = layout.size()};
+  Job::Layout laid{.whole = json_text(request), .size = layout.size(), .format = cutout.format()};
+  if (laid.format == GraphFormat::mlir) laid.module = feeds.back();
   request["model"]["size"] = 0;
   request["constants"].clear();
   laid.again = json_text(request);

@@ -13,7 +13,7 @@
 namespace opsieve {
 
 struct JobOptions {
-  std::string program;
+  std::string program;       // the name under which the worker is asked to keep what it compiled, or has kept it
   bool is_compiled = false;  // the worker has kept `program`, so only the inputs are sent
   /// The constants stay where they are for as long as `program` is run, so the worker need not copy them.
   bool constants_stay = false;
@@ -23,6 +23,9 @@ struct JobOptions {
   bool profile = false;       // ask for each kernel's time; it must be set when the graph is compiled
   std::string intermediates;  // a folder for the compiler's intermediate files
   std::string terms;          // for the oracle
+  /// What to compile in place of the model, whose envelope then only declares the inputs and outputs.
+  std::filesystem::path file;
+  std::string lower_to;  // the worker is to write that file, and run nothing
 };
 
 /// Valid until the next job is staged in the same memory.
@@ -32,16 +35,18 @@ struct Job {
     std::string again;  // the same for a program that has been kept
     Json inputs;
     std::size_t size = 0;
+    GraphFormat format = GraphFormat::onnx;
+    std::optional<Feed> module;  // the bytes of an MLIR file
   };
 
   std::string request;  // the protocol's line
   std::optional<Tensor> first_operand;
-  std::string program;        // the name under which the worker is asked to keep what it compiled, or has kept it
-  std::string intermediates;  // as in its options
+  JobOptions options;
   std::shared_ptr<const Layout> layout;
 
   /// The same data, for another worker or another run.
-  Job with(const JobOptions& options) const;
+  Job with(const JobOptions& other) const;
+  GraphFormat format() const { return layout->format; }
 };
 
 /// `feeds` has one entry for each operand. Reading a weight may throw UserError.

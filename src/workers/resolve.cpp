@@ -51,10 +51,13 @@ void check_option(const BackendKind& kind, const std::string& name, const std::s
               : "`opsieve backends` describes each key");
   }
   if (names_variable(value)) return;
-  if (!key->choices.empty() && !std::ranges::contains(key->choices, value)) {
-    throw UserError(fmt::format("{}={} is not valid for {} (choose from: {})", name, shown, kind.name,
-                                fmt::join(key->choices, ", ")),
-                    fmt::format("did you mean {}={}?", name, nearest(value, key->choices).value_or(key->fallback)));
+  if (!key->choices.empty() && !std::ranges::contains(key->choices, value) &&
+      !key->aliases.contains(lowercase(value))) {
+    throw UserError(
+        fmt::format("{}={} is not valid for {} (choose from: {})", name, shown, kind.name,
+                    fmt::join(key->choices, ", ")),
+        fmt::format("did you mean {}={}?", name,
+                    nearest(value, key->choices).value_or(key->fallback.empty() ? key->choices[0] : key->fallback)));
   }
   if (key->type == BackendKey::Type::threads && parse_number<int>(value).value_or(-1) < 0) {
     throw UserError(fmt::format("{}={} is not a count", name, shown), "give a whole number, or 0 for all cores");
@@ -97,14 +100,14 @@ void complete(const BackendKind& kind, const BackendKey& key, KeyValues& setting
 }
 
 std::vector<std::string> program_for(const BackendKind& kind, const KeyValues& settings) {
-  const auto& [program, python_class, key] = kind.launch;
+  const auto& [program, python_class, key, needs_torch] = kind.launch;
   const bool is_given = !key.empty() && settings.contains(key);
   if (python_class.empty()) return {is_given ? settings.at(key) : installed_file(program).string()};
   // With both, the class serves the user's own interpreter.
   if (!program.empty() && !is_given) return {installed_file(program).string()};
   // -B: a cached .pyc can hide an edit made within the same second.
-  return {is_given ? settings.at(key) : installed_python(), "-B", installed_file("python/opsieve/worker/__main__.py"),
-          installed_file("backends") / kind.name};
+  return {is_given ? settings.at(key) : (needs_torch ? torch_python() : installed_python()), "-B",
+          installed_file("python/opsieve/worker/__main__.py"), installed_file("backends") / kind.name};
 }
 
 /// The worker gets the settings as its arguments. Some of them are recorded only as `shown` has them.
@@ -118,6 +121,9 @@ Backend backend_of(const BackendSpec& spec, const BackendKind& kind, const KeyVa
                               // Any back end may load ONNX Runtime, which from 1.29 on reports home.
                               .overrides = {"ORT_DISABLE_TELEMETRY=1"}},
                   .needs_scratch = kind.needs_scratch,
+                  .shares_scratch = kind.shares_scratch,
+                  .accepts = settings.contains(kind.accepts_key) ? settings.at(kind.accepts_key) : kind.accepts,
+                  .runs_mlir = !kind.accepts_key.empty(),
                   .keeps_state = kind.keeps_state,
                   .install = kind.install,
                   .compiles_quickly = kind.compiles_quickly};
@@ -259,6 +265,8 @@ Backend toolchain(const BackendSpec& spec, Json definition, const Variables& var
   // The folder is no setting, so that a store still serves after the checkout has moved.
   backend.command.arguments.push_back("folder=" + folder);
   declare_precision(backend, precision);
+  backend.accepts = definition.value("accepts", "onnx");
+  backend.runs_mlir = backend.accepts != "onnx" && backend.accepts != "pt2";
   backend.command.clears_up = true;
   backend.can_reset = definition.contains("reset");
   for (const auto& stage : definition.value("stages", Json::array())) {
@@ -293,6 +301,18 @@ Backend resolve_backend(std::string_view text, const Json& defined) {
   });
 }
 
+std::string own_torch_python(std::span<const Backend> backends) {
+  const auto found =
+      std::ranges::find_if(backends, [](const Backend& one) { return one.accepts == "aten" && one.is_own_build; });
+  return found != backends.end() ? found->command.arguments[0] : "";
+}
+
+Backend eager_for(std::span<const Backend> backends) {
+  auto spec = BackendSpec::parse(eager_backend);
+  if (auto python = own_torch_python(backends); !python.empty()) spec.options["python"] = std::move(python);
+  return resolve_spec(spec, Json::object(), [](const std::string& name) { return "{env:" + name + "}"; });
+}
+
 void check_spec(std::string_view text, const Json& defined) {
   resolve_spec(BackendSpec::parse(text), defined, [](const std::string& name) { return "{env:" + name + "}"; });
 }
@@ -304,9 +324,11 @@ bool holds_secrets(const Json& definition) {
   return BackendSpec::parse(spec).text != spec;
 }
 
-BackendSpec with_model_flags(const Backend& backend, std::vector<std::string> flags) {
+BackendSpec with_model_flags(const Backend& backend, std::vector<std::string> flags, const std::string& dialect) {
   auto spec = backend.spec;
   const auto* kind = find_backend_kind(backend.kind);
+  if (kind != nullptr && backend.accepts == listed_dialect && !dialect.empty())
+    spec.options[kind->accepts_key] = dialect;
   if (kind == nullptr || kind->model_flags.key.empty() || flags.empty()) return spec;
   const auto& [key, separator, aliases] = kind->model_flags;
   for (const auto& [listed, own] : aliases) std::ranges::replace(flags, listed, own);

@@ -18,10 +18,14 @@ void check_spec(std::string_view text, const Json& defined);
 /// Whether one of the config's "backends" has values that are never recorded.
 bool holds_secrets(const Json& definition);
 
-/// The back end's spec, with the flags of a model list's row if its manifest has a key for them.
-BackendSpec with_model_flags(const Backend& backend, std::vector<std::string> flags);
+/// The back end's spec, with the flags and the dialect of a model list's row if its manifest has keys for them.
+BackendSpec with_model_flags(const Backend& backend, std::vector<std::string> flags, const std::string& dialect);
 
 /// The key's value where a model's own options give `value`. A list of words grows, and any other value is replaced.
 std::string value_for_model(const Backend& backend, const std::string& key, const std::string& value);
+
+/// The interpreter that a back end for PyTorch's graphs was given, or nothing. Its PyTorch then does all the rest too.
+std::string own_torch_python(std::span<const Backend> backends);
+Backend eager_for(std::span<const Backend> backends);
 
 }  // namespace opsieve

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 #include <ranges>
 
 #include "base/error.h"
@@ -54,6 +55,16 @@ bool are_unchanged(const FileDigests& files) {
   return std::ranges::all_of(files, [](const auto& file) { return digest_of(file.first) == file.second; });
 }
 
+/// It lasts as long as any worker that has had it.
+std::shared_ptr<ScratchFolder> common_scratch() {
+  static std::mutex mutex;
+  static std::weak_ptr<ScratchFolder> common;
+  const std::scoped_lock lock{mutex};
+  auto folder = common.lock();
+  if (!folder) common = folder = std::make_shared<ScratchFolder>();
+  return folder;
+}
+
 }  // namespace
 
 void Worker::start() {
@@ -74,8 +85,8 @@ void Worker::start() {
 void Worker::launch(Command command) {
   // New memory each time, so that nothing a dead process left there can pass for an answer.
   reply_memory_ = std::make_unique<SharedMemory>();
-  if (backend_.needs_scratch) {
-    scratch_ = std::make_unique<ScratchFolder>();
+  if (backend_.needs_scratch || backend_.shares_scratch) {
+    scratch_ = backend_.shares_scratch ? common_scratch() : std::make_shared<ScratchFolder>();
     command.overrides.push_back("TMPDIR=" + scratch_->path().string());
   }
   ChildOptions options{.shared = std::vector{request_memory_.descriptor(), reply_memory_->descriptor()}};
@@ -96,7 +107,7 @@ void Worker::stop() {
   programs_.clear();
   must_drop_ = false;
   process_.reset();
-  scratch_.reset();
+  if (!backend_.shares_scratch) scratch_.reset();
 }
 
 void Worker::await_greeting() {
@@ -157,7 +168,7 @@ Identity Worker::identify() {
 }
 
 Outcome Worker::run(const Job& job) {
-  const bool needs_process = has_program(job.program);
+  const bool needs_process = has_program(job.options.program);
   auto outcome = run_in_process(job);
   if (outcome.status != Status::pass && was_hindered()) {
     stop();
@@ -170,21 +181,23 @@ Outcome Worker::run(const Job& job) {
 }
 
 Outcome Worker::run_in_process(const Job& job) {
-  if (dependencies_ != nullptr && !job.intermediates.empty()) dependencies_->give(job.intermediates);
+  if (dependencies_ != nullptr && !job.options.intermediates.empty()) dependencies_->give(job.options.intermediates);
+  if (dependencies_ != nullptr && !job.options.file.empty()) dependencies_->give(job.options.file.parent_path());
   Outcome outcome{.stage = backend_.stages.at(0)};
   try {
     await_greeting();
   } catch (const UserError& error) {
     return {.status = Status::error, .stage = outcome.stage, .message = error.full_text(), .repeatable = false};
   }
-  has_run_another_ = has_run_another_ || (last_program_ && (job.program.empty() || job.program != *last_program_));
-  last_program_ = job.program;
+  has_run_another_ =
+      has_run_another_ || (last_program_ && (job.options.program.empty() || job.options.program != *last_program_));
+  last_program_ = job.options.program;
   outcome.may_be_inherited = has_run_another_ && backend_.keeps_state;
   auto request = job.request;
   if (std::exchange(must_drop_, false)) request.insert(1, R"("drop":true,)");
   if (!disabled_passes_.empty()) request.insert(1, fmt::format(R"("without":{},)", json_text(disabled_passes_)));
   process_->send(request);
-  const bool was_compiled = has_program(job.program);
+  const bool was_compiled = has_program(job.options.program);
   stage_start_ = job_start_ = Clock::now();
   bool alive = true;
   for (bool done = false; alive && !done;) {

@@ -112,7 +112,7 @@ class Worker {
   Dependencies* dependencies_ = nullptr;
 
   std::unique_ptr<SharedMemory> reply_memory_;
-  std::unique_ptr<ScratchFolder> scratch_;
+  std::shared_ptr<ScratchFolder> scratch_;
   std::unique_ptr<ChildProcess> process_;
   std::optional<Identity> greeting_;  // without digests, which most processes never need
   bool is_traced_ = false;

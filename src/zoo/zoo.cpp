@@ -30,6 +30,14 @@ bool is_model_file(const fs::path& path) {
          path.filename() == rejected_model_file;
 }
 
+/// "pt2" or "mlir", for a file that holds such a graph, and otherwise nothing.
+std::string graph_kind(const fs::path& path) {
+  const auto ending = path.filename().string().starts_with("._") ? "" : lowercase(path.extension().string());
+  return ending == ".pt2" ? "pt2" : (ending == ".mlir" || ending == ".mlirbc" ? "mlir" : "");
+}
+
+bool is_graph_file(const fs::path& path) { return !graph_kind(path).empty(); }
+
 /// Below a `models--ORG--NAME/snapshots/` folder, whether this is not the revision that `refs/main` names.
 bool is_old_snapshot(const fs::path& folder) {
   const auto repository = plain_absolute(folder).parent_path().parent_path();
@@ -52,7 +60,8 @@ bool is_passed_over(const fs::path& folder) {
 /// Visits each folder once, however many links lead to it, and by the path with the fewest links.
 class ZooSearch {
  public:
-  explicit ZooSearch(const fs::path& root) : links_{root} {}
+  using Filter = bool (*)(const fs::path&);
+  ZooSearch(const fs::path& root, Filter is_wanted) : links_{root}, is_wanted_(is_wanted) {}
 
   std::vector<ZooEntry> run() && {
     for (; !links_.empty(); links_.pop_front()) {
@@ -90,7 +99,7 @@ class ZooSearch {
       } else {
         search(path, real_parent / path.filename());
       }
-    } else if (is_model_file(path)) {
+    } else if (is_wanted_(path)) {
       found_.push_back({.path = path});
     } else if (error && !is_editors_lock(path)) {
       add_unsearchable(path, error);
@@ -113,12 +122,15 @@ class ZooSearch {
   }
 
   std::deque<fs::path> links_;  // to folders, which wait for those that fewer links lead to
+  Filter is_wanted_;
   std::unordered_set<std::string> visited_;
   std::vector<ZooEntry> found_;
 };
 
 /// The path without ".onnx", or its folder for a "model.onnx".
 fs::path name_from(fs::path relative) {
+  if (is_graph_file(relative))
+    return relative.stem() == "model" ? relative.parent_path() : relative.replace_extension();
   if (relative.filename() == "model.onnx" || relative.filename() == rejected_model_file) return relative.parent_path();
   return is_model_file(relative) ? relative.replace_extension() : relative;
 }
@@ -168,15 +180,21 @@ bool is_present(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, error));
 }
 
-std::vector<ZooEntry> onnx_files_in(const fs::path& path) {
+std::vector<ZooEntry> model_files_in(const fs::path& path) {
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);
   std::vector<ZooEntry> found{{.path = path}};
-  if (is_folder) found = ZooSearch(path).run();
+  if (is_folder) found = ZooSearch(path, is_model_file).run();
+  // Beside ONNX models, such files are most often what a compiler made of them.
+  if (found.empty()) found = ZooSearch(path, is_graph_file).run();
   const auto root = is_folder ? plain_absolute(path) : plain_absolute(path).parent_path();
   for (auto& entry : found) {
     entry.name = model_name(plain_absolute(entry.path), root);
-    if (auto failure = recorded_failure(read_metadata(entry.path))) {
+    if (is_graph_file(entry.path) && entry.error.empty()) {
+      RunningCommand::add_input(entry.path);
+      entry.source = {.kind = graph_kind(entry.path), .name = plain_absolute(entry.path)};
+      entry.path.clear();
+    } else if (auto failure = recorded_failure(read_metadata(entry.path))) {
       entry.fail_export(std::move(*failure));
     } else if (entry.path.filename() == rejected_model_file) {
       entry.fail_export({.status = Status::mismatch,
@@ -206,16 +224,16 @@ std::vector<ZooEntry> entries_of(const std::string& source, Frontend& frontend, 
   if (!fs::is_directory(path, error)) {
     if (path.extension() == ".py") return python_entries({.path = path}, frontend);
     const auto* reader = reader_for(path);
-    if (reader == nullptr) return onnx_files_in(path);
+    if (reader == nullptr) return model_files_in(path);
     auto listed = reader->read(path);
     if (listed.empty()) descriptions.push_back(path);
     return listed;
   }
-  auto found = onnx_files_in(path);
+  auto found = model_files_in(path);
   // Python files run only where there is no model to find, since a zoo's folder may hold any script.
   if (found.empty()) found = python_entries({.path = path}, frontend);
   if (found.empty()) {
-    throw UserError(fmt::format("no .onnx file in or below '{}'", path.string()),
+    throw UserError(fmt::format("no .onnx, .pt2 or .mlir file in or below '{}'", path.string()),
                     fs::exists(path / "config.json", error)
                         ? fmt::format("for a saved Hugging Face model, give hf:{}", path.string())
                         : "give a folder of ONNX models; stores and run folders are passed over");

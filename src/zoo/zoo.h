@@ -25,6 +25,9 @@ struct ZooEntry {
   /// Also set for a model that `import` left in a zoo because it differs from eager PyTorch.
   std::optional<Verdict> export_failure;
 
+  /// Its source is exported once more under another name, for the back ends that take the other format.
+  bool has_twin = false;
+
   void fail_export(Verdict failure) {
     error = "export: " + failure.message;
     export_failure = std::move(failure);

@@ -136,7 +136,8 @@ class Server final : public Reply {
                     .profile = message.value("profile", false),
                     .intermediates = message.value("intermediates", ""),
                     .without = message.value("without", std::vector<std::string>()),
-                    .terms = message.value("terms", "")};
+                    .terms = message.value("terms", ""),
+                    .file = message.value("file", "")};
     if (message.contains("again")) {
       kept_.at(message["again"]).program(request.inputs, *this);
       return;

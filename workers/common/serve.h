@@ -35,6 +35,7 @@ struct Request {
   std::filesystem::path intermediates;  // a folder for the compiler's own files, or empty
   std::vector<std::string> without;     // passes to turn off
   std::string terms;                    // for the oracle alone
+  std::filesystem::path file;           // to compile in place of the model, which then only declares its interface
 };
 
 struct StageDetails {

@@ -8,7 +8,7 @@ from typing import Any
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import TorchDynamoException
 
-from opsieve.dynamo.captured import DECOMPOSITIONS, CapturedGraph
+from opsieve.dynamo.captured import DECOMPOSITIONS, CapturedGraph, source_name
 from opsieve.dynamo.core import GraphFailed, NothingCaptured, finish, note_request, session_for
 from opsieve.dynamo.watching import watch_for
 from opsieve.frontend.failures import describe
@@ -22,9 +22,10 @@ def backend(graph: Any, inputs: Any, options: Mapping[str, Any] | None = None, m
         raise ValueError(f"opsieve has no mode '{mode}'; give its settings in options=")
     session = session_for(options or {})
     name = session.new_graph_name()
+    sources = [source_name(node) for node in graph.graph.find_nodes(op="placeholder")]
 
     def compiler(phase: str) -> Callable[[Any, Any], CapturedGraph]:
-        return lambda part, _: CapturedGraph(session, part, name, phase)
+        return lambda part, _: CapturedGraph(session, part, name, phase, sources)
 
     split = aot_autograd(
         fw_compiler=compiler("forward"), bw_compiler=compiler("backward"), decompositions=DECOMPOSITIONS

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import json
+import re
 import tempfile
 import traceback
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +18,7 @@ import torch
 from opsieve.dynamo.core import Message, Session
 from opsieve.frontend.channel import versions
 from opsieve.frontend.failures import describe
-from opsieve.frontend.layout import read_tensor, write_tensors
+from opsieve.frontend.layout import read_tensor, write_data_set
 from opsieve.training import noise
 from opsieve.training.tracing import is_random, write_graph
 
@@ -38,6 +40,25 @@ def is_tensor(node: Any) -> bool:
 
 def is_drawn(node: Any) -> bool:
     return is_random(node) and is_tensor(node)
+
+
+def source_name(placeholder: Any) -> str:
+    """As the model calls it: "fc.weight" for L['self']._modules['fc']._parameters['weight']."""
+    source = getattr(getattr(placeholder.meta.get("grapharg"), "source", None), "name", placeholder.name)
+    words = re.findall(r"\w+", source() if callable(source) else source)
+    words = [word for word in words if word not in ("L", "G", "_modules", "_parameters", "_buffers", "_orig_mod")]
+    return ".".join(words[1:] if words[0] == "self" and words[1:] else words)
+
+
+def output_names(graph: Any, sources: Sequence[str]) -> list[str]:
+    """A gradient is named by what it is of."""
+    output = graph.output_node()
+    names = [f"output_{getattr(node, 'name', '')}" for node in output.args[0] or ()]
+    for place, description in enumerate(output.meta.get("desc") or ()):
+        if (index := getattr(getattr(description, "grad_of", None), "idx", len(sources))) < len(sources):
+            name = f"grad.{sources[index]}"
+            names[place] = f"{name}#{place}" if name in names else name
+    return names
 
 
 def with_outputs(module: Any, choose: Any) -> Any:
@@ -73,11 +94,12 @@ class Program:
 
 
 class CapturedGraph:
-    def __init__(self, session: Session, module: Any, name: str, phase: str) -> None:
+    def __init__(self, session: Session, module: Any, name: str, phase: str, sources: Sequence[str]) -> None:
         # The arguments come as one list. PyTorch wraps a backward graph, and copies only the instance's attributes.
         self._boxed_call = True
         self.session, self.name, self.phase = session, f"{name}/{phase}", phase
-        self.output_count = len(module.graph.output_node().args[0] or ())
+        self.output_names = output_names(module.graph, sources)
+        self.output_count = len(self.output_names)
         self.eager = with_outputs(module, lambda graph, outputs: [*outputs, *filter(is_drawn, graph.nodes)])
         self.pure = draws_as_inputs(with_outputs(module, lambda _, outputs: outputs))
         self.programs: dict[Any, Program] = {}
@@ -113,7 +135,7 @@ class CapturedGraph:
         }
         # Sizes, None, empty tensors and inputs that are handed on need no computing.
         outputs = {
-            f"output_{node.name}": i
+            self.output_names[i]: i
             for i, node in enumerate(graph.output_node().args[0])
             if isinstance(results[i], torch.Tensor) and results[i].numel() and node.op == "call_function"
         }
@@ -129,7 +151,8 @@ class CapturedGraph:
             # A new thread has none of the modes that autograd and Dynamo have set for this one.
             with ThreadPoolExecutor(1) as thread:
                 function = lambda *x: self.compute(program, values, x)  # noqa: E731
-                thread.submit(write_graph, function, tensors, phases, program.folder / "model.onnx").result()
+                path = program.folder / "model.onnx"
+                thread.submit(write_graph, function, tensors, phases, path, (), self.session.decompose).result()
         except Exception as error:
             message = f"PyTorch cannot export it: {describe(error)}"
             program.failure = self.session.report({**request, "error": message, "log": traceback.format_exc()})
@@ -142,8 +165,8 @@ class CapturedGraph:
         """Puts the back end's outputs in place of eager PyTorch's, if they are right."""
         data = program.folder / "test_data_set_0"
         inputs, expected = [values[i] for i in program.inputs.values()], [results[i] for i in program.outputs.values()]
-        write_tensors(data, "input", zip(program.inputs, inputs))
-        write_tensors(data, "output", zip(program.outputs, expected))
+        named = dict(zip(program.inputs, inputs)), dict(zip(program.outputs, expected))
+        write_data_set(data, *named, is_aten=bool(self.session.decompose))
 
         def allowances() -> list[noise.Allowance]:
             return noise.measure(
@@ -162,4 +185,4 @@ class CapturedGraph:
         for number, target in enumerate(expected):
             if target.untyped_storage().data_ptr() not in given and 0 not in target.stride():
                 computed = read_tensor(program.folder / f"actual_{number}.pb")
-                target.detach().copy_(torch.view_as_complex(computed) if target.is_complex() else computed)
+                target.detach().copy_(torch.view_as_complex(computed) if computed.ndim > target.ndim else computed)

@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -45,6 +46,18 @@ def find_program(chosen: str | None) -> str:
     raise FileNotFoundError(f"no program {program}; run `make build` in opsieve's checkout, or set OPSIEVE_PROGRAM")
 
 
+def spec_for(backend: Any, folder: Path) -> str:
+    """The back end runs in a worker, which imports it if it can, and otherwise gets a copy."""
+    module, name = getattr(backend, "__module__", "__main__"), getattr(backend, "__name__", type(backend).__name__)
+    label = re.sub(r"\W", "", name)
+    if module != "__main__" and getattr(sys.modules.get(module), name, None) is backend:
+        return f"torch:backend={module}:{name},as={label}"
+    import cloudpickle
+
+    (folder / "backend.pickle").write_bytes(cloudpickle.dumps(backend))
+    return f"torch:backend={folder / 'backend.pickle'},as={label}"
+
+
 class Session:
     """One run: all the graphs that are compiled with the same options."""
 
@@ -62,6 +75,12 @@ class Session:
         self.lock = threading.RLock()
         self.is_open = True
         program = find_program(options.get("program"))
+        self.scratch = Path(tempfile.mkdtemp(prefix="opsieve-"))
+        # This interpreter has the PyTorch and the modules that the graphs and a callable need.
+        environment = {"OPSIEVE_TORCH_PYTHON": sys.executable, **os.environ}
+        if callable(options.get("backend")):
+            options = {**options, "backend": spec_for(options["backend"], self.scratch)}
+            environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         arguments = [f"--{key}={options[key]}" for key in PASSED_ON if options.get(key) is not None]
         reading, writing = os.pipe()
         self.replies = open(reading, encoding="utf-8")  # noqa: SIM115
@@ -72,12 +91,16 @@ class Session:
             stdout=2,
             pass_fds=[writing],
             start_new_session=True,
+            env=environment,
             encoding="utf-8",
             errors="replace",
         )
         os.close(writing)
-        self.receive()
-        self.scratch = Path(tempfile.mkdtemp(prefix="opsieve-"))
+        try:
+            self.decompose = "none" if self.receive()["graphs"] == "aten" else None
+        except RuntimeError:
+            shutil.rmtree(self.scratch)
+            raise
 
     def new_graph_name(self) -> str:
         self.graphs += 1

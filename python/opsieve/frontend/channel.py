@@ -34,6 +34,7 @@ class Request:
     allow_pickle: bool
     sizes: dict[str, int]
     training: dict[str, Any] | None
+    decompose: str | None = None  # set for an ATen graph, in place of ONNX
     folder: str = ""
     offline: bool = False
     dynamic: bool = False

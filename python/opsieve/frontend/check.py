@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 
+from opsieve.aten.exact import EagerGraph
 from opsieve.frontend.example import Flat, has_bf16
 from opsieve.frontend.failures import first_line
 from opsieve.frontend.layout import as_array
 from opsieve.frontend.widened import WiderWeights, widen_bf16
+from opsieve.standalone.tensors import to_array, to_tensor
 
 RTOL = {"float64": 1e-7, "float32": 1e-4, "float16": 4e-3, "bfloat16": 2e-2}
 WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.float32: torch.float64}
@@ -44,7 +45,10 @@ class Sample:
             inputs = (x.to(dtype) if x.is_floating_point() else x.clone() for x in self.inputs.values())
             with WiderWeights(self.module, dtype):
                 exact = self.module(*inputs)
-            errors = [(a.double() - b.double()).abs() for a, b in zip(exact, self.outputs.values())]
+            errors = [
+                (a.cdouble() - b if b.is_complex() else a.double() - b.double()).abs()
+                for a, b in zip(exact, self.outputs.values())
+            ]
             again = self.module(*(x.clone() for x in self.inputs.values()))
         except Exception:
             return {}
@@ -77,6 +81,8 @@ Runner = Callable[[dict[str, Any]], Sequence[Any]]
 
 def open_model(path: Path) -> Runner:
     """ONNX Runtime without its optimiser; ONNX's own evaluator for the types and ops that it lacks."""
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
@@ -135,14 +141,23 @@ def difference(got: Any, name: str, sample: Sample) -> tuple[float, str]:
     return largest, f"has {off.sum():,} of {off.size:,} values off; {where}"
 
 
-def check(path: Path, samples: Sequence[Sample]) -> dict[str, Any]:
+def opened(path: Path, first: Sample, *, is_aten: bool) -> Callable[[dict[str, Any]], Sequence[Any]]:
+    """A function from tensors to arrays."""
+    if is_aten:
+        graph = EagerGraph(onnx.load(path).graph)
+        return lambda inputs: [as_array(to_tensor(x)) for x in graph.run(list(map(to_array, inputs.values())))]
+    run = (open_widened if has_bf16(first.module, first.inputs) else open_model)(path)
+    return lambda inputs: run({name: as_array(tensor) for name, tensor in inputs.items()})
+
+
+def check(path: Path, samples: Sequence[Sample], *, is_aten: bool = False) -> dict[str, Any]:
     """The metadata's `check`."""
     largest, label = 0.0, ""
     try:
-        run = (open_widened if has_bf16(samples[0].module, samples[0].inputs) else open_model)(path)
+        run = opened(path, samples[0], is_aten=is_aten)
         for sample in samples:
             label = sample.label
-            outputs = run({name: as_array(tensor) for name, tensor in sample.inputs.items()})
+            outputs = run(sample.inputs)
             if len(outputs) != len(sample.outputs):
                 message = f"the export has {len(outputs)} outputs, and eager PyTorch {len(sample.outputs)}"
                 return {"status": "mismatch", "message": message}
@@ -155,10 +170,9 @@ def check(path: Path, samples: Sequence[Sample]) -> dict[str, Any]:
     except Exception as error:
         return {"status": "error", "message": f"the exported model does not run{label}: {first_line(error)}"}
     # What the check had to allow beyond the usual tolerance, as any other judge of these outputs must.
-    allowed = [
-        [ROUNDING_MARGIN * vars(sample).get("rounding", {}).get(name, 0) for name in sample.outputs]
-        for sample in samples
-    ]
+    # An ATen graph rounds just as the model does, so its check shows nothing of that, and it is measured regardless.
+    roundings = [sample.rounding if is_aten else vars(sample).get("rounding", {}) for sample in samples]
+    allowed = [[ROUNDING_MARGIN * own.get(name, 0) for name in samples[0].outputs] for own in roundings]
     outcome = {"status": "pass", "message": "", "max_abs_error": largest, "rounding": 0}
     if any(map(any, allowed)):
         outcome["rounding"] = allowed

@@ -32,6 +32,7 @@ class Example:
     facts: dict[str, Any] = field(default_factory=dict)  # more for the metadata
     warnings: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)  # the local files that it was made from
+    training: list[Any] = field(default_factory=list)  # a function's own optimizer, and what clips its gradients
     length_of: Callable[[str], str] = lambda _input: "sequence"  # the name of an input's symbolic length
 
     def other_sizes(self, *, with_length: bool) -> list[Size]:

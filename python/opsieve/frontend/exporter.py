@@ -15,16 +15,14 @@ import torch
 from onnx_ir.passes import common
 from torch.onnx._internal.exporter import _registration
 
+from opsieve.aten.capture import LARGEST_INLINE_BYTES, Axes
 from opsieve.frontend.example import has_bf16
 
 OPSET = 18
 BF16_OPSET = 22  # the first whose convolutions and pools take it
-LARGEST_INLINE_BYTES = 2**29  # beyond this, serializing would take too much memory
 # They would warn of every node that they do not fold, and of every constant that they do not merge.
 logging.getLogger("onnxscript.optimizer").setLevel(logging.ERROR)
 logging.getLogger("onnx_ir.passes").setLevel(logging.ERROR)
-
-Axes = Sequence[dict[int, str]]  # for each input, the names of its symbolic axes
 
 
 @functools.cache
@@ -33,9 +31,11 @@ def registry(opset: int) -> Any:
     return _registration.ONNXRegistry.from_torchlib(opset_version=opset)
 
 
-def translate(module: Any, inputs: dict[str, Any], outputs: Sequence[str], axes: Axes = (), **options: Any) -> Any:
+def translate(
+    module: Any, inputs: dict[str, Any], outputs: Sequence[str], axes: Axes = (), *, casts_to_bf16: bool = False
+) -> Any:
     """An ONNXProgram, not yet optimised, of a module whose forward takes *tensors."""
-    opset = BF16_OPSET if has_bf16(module, inputs) else OPSET
+    opset = BF16_OPSET if casts_to_bf16 or has_bf16(module, inputs) else OPSET
     reuse = mock.patch.object(_registration.ONNXRegistry, "from_torchlib", return_value=registry(opset))
     with reuse, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -50,7 +50,6 @@ def translate(module: Any, inputs: dict[str, Any], outputs: Sequence[str], axes:
             dynamo=True,
             optimize=False,
             verbose=False,
-            **options,
         )
 
 

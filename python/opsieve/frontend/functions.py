@@ -74,8 +74,8 @@ def variants_of(generator: Any) -> Iterator[tuple[str, Any]]:
         yield item[0], item[1] if len(item) == PAIR else item[1:]
 
 
-def call(request: Request, read: set[str]) -> tuple[Any, Any]:
-    """The model and its inputs."""
+def call(request: Request, read: set[str]) -> list[Any]:
+    """The model and its inputs, and perhaps its optimizer and a function that clips gradients."""
 
     def build() -> Any:
         seed_everything(request.seed)
@@ -93,10 +93,16 @@ def call(request: Request, read: set[str]) -> tuple[Any, Any]:
             result = with_retries(f"what {request.function}() needs", build)
     if inspect.isgenerator(result):
         raise Refusal(f"{request.function}() returns a generator; write `yield from` in it, so that its variants show")
-    if not isinstance(result, (tuple, list)) or len(result) != PAIR or not callable(result[0]):
+    if not isinstance(result, (tuple, list)) or not PAIR <= len(result) <= 2 * PAIR or not callable(result[0]):
         kind = "dict" if isinstance(result, Mapping) else type(result).__name__
         raise Refusal(f"{request.function}() must return (model, inputs), with the inputs as a dict, not this {kind}")
-    return result[0], result[1]
+    optimizer, clip = (*result[PAIR:], None, None)[:PAIR]
+    if not (optimizer is None or hasattr(optimizer, "param_groups")) or not (clip is None or callable(clip)):
+        raise Refusal(
+            f"{request.function}() must return (model, inputs), and after them only an optimizer and a function that "
+            "clips its parameters' gradients"
+        )
+    return [result[0], result[1], optimizer, clip]
 
 
 def list_variants(request: Request) -> Reply:

@@ -8,13 +8,14 @@ from typing import Any
 
 import torch
 
-from opsieve.frontend import exporter, sources
+from opsieve.aten import capture
+from opsieve.frontend import sources
 from opsieve.frontend.channel import Reply, Request
 from opsieve.frontend.check import Sample, check
 from opsieve.frontend.example import Example, Flat, Size, tensors_in
 from opsieve.frontend.failures import Refusal, blaming, causes, first_line
 from opsieve.frontend.hub import published_file
-from opsieve.frontend.layout import write_example_metadata, write_tensors
+from opsieve.frontend.layout import write_data_set, write_example_metadata
 from opsieve.frontend.published import copy_published
 
 VANISHING = 1e-7
@@ -32,6 +33,8 @@ def run_eagerly(example: Example, size: Size, label: str) -> Sample:
     with blaming(f"the model raised in eager PyTorch{label}"):
         keywords = example.inputs_at(size)
         module, inputs = Flat(example.model, keywords).eval(), tensors_in(keywords)
+        # An ATen graph is checked on the same random values.
+        torch.manual_seed(0)
         outputs = module.named_outputs([tensor.clone() for tensor in inputs.values()])
     if not outputs:
         raise Refusal("the model returns no tensor")
@@ -49,7 +52,7 @@ def samples_at_other_sizes(example: Example, *, with_length: bool) -> list[Sampl
         raise FixedShapes(str(refusal)) from refusal
 
 
-def symbolic_axes(example: Example, first: dict[str, Any], second: dict[str, Any]) -> exporter.Axes:
+def symbolic_axes(example: Example, first: dict[str, Any], second: dict[str, Any]) -> capture.Axes:
     """Those on which two sets of inputs differ."""
     axes = [
         {axis: example.length_of(name) if axis else "batch" for axis in range(a.ndim) if a.shape[axis] != b.shape[axis]}
@@ -60,10 +63,21 @@ def symbolic_axes(example: Example, first: dict[str, Any], second: dict[str, Any
     return axes
 
 
-def write_checked(example: Example, samples: list[Sample], path: Path) -> dict[str, Any]:
-    """The exporter's usual file if it is right, and otherwise one without its rewrites."""
+def write_checked(example: Example, samples: list[Sample], path: Path, decompose: str | None) -> dict[str, Any]:
     traced = samples[min(1, len(samples) - 1)]
     axes = symbolic_axes(example, samples[0].inputs, traced.inputs) if len(samples) > 1 else ()
+    if not decompose:
+        return write_onnx(example, samples, traced, axes, path)
+    with blaming("PyTorch cannot export it"):
+        capture.write_exported(traced.module, traced.inputs, list(traced.outputs), path, axes, decompose)
+    return check(path, samples, is_aten=True)
+
+
+def write_onnx(
+    example: Example, samples: list[Sample], traced: Sample, axes: capture.Axes, path: Path
+) -> dict[str, Any]:
+    """The exporter's usual file if it is right, and otherwise one without its rewrites."""
+    from opsieve.frontend import exporter
 
     def translate() -> Any:
         with blaming("PyTorch cannot export it"):
@@ -89,13 +103,13 @@ def write_checked(example: Example, samples: list[Sample], path: Path) -> dict[s
     return second
 
 
-def write_dynamic(example: Example, samples: list[Sample], path: Path) -> dict[str, Any]:
+def write_dynamic(example: Example, samples: list[Sample], path: Path, decompose: str | None) -> dict[str, Any]:
     """With a symbolic length too, if the model has one and that works. Adds the other sizes to the samples."""
     reason = ""
     if example.size.length:
         try:
             others = samples_at_other_sizes(example, with_length=True)
-            outcome = write_checked(example, samples + others, path)
+            outcome = write_checked(example, samples + others, path, decompose)
         except (Refusal, FixedShapes) as error:
             outcome = {"status": "error", "message": str(error)}
         if outcome["status"] == "pass":
@@ -105,7 +119,7 @@ def write_dynamic(example: Example, samples: list[Sample], path: Path) -> dict[s
     samples += samples_at_other_sizes(example, with_length=False)
     if reason:
         example.warnings.append(f"only its batch size is symbolic, since with the length too {reason}")
-    return write_checked(example, samples, path)
+    return write_checked(example, samples, path, decompose)
 
 
 def look_at_outputs(example: Example, sample: Sample) -> None:
@@ -118,7 +132,7 @@ def look_at_outputs(example: Example, sample: Sample) -> None:
 
 def export(request: Request) -> Reply:
     repository = sources.open_repository(request)
-    if repository and (name := published_file(repository, request)):
+    if repository and not request.decompose and (name := published_file(repository, request)):
         return copy_published(repository, name, request)
     example = sources.load_for_inference(request, repository)
     folder = Path(request.folder)
@@ -127,13 +141,14 @@ def export(request: Request) -> Reply:
         samples = [run_eagerly(example, example.size, size_text(example.size) if request.dynamic else "")]
         look_at_outputs(example, samples[0])
         try:
-            outcome = (write_dynamic if request.dynamic else write_checked)(example, samples, path)
+            outcome = (write_dynamic if request.dynamic else write_checked)(example, samples, path, request.decompose)
         except FixedShapes as reason:
             return {"fixed_shapes": f"its shapes are fixed: {reason}", "read": sorted(example.read)}
     if outcome["status"] != "pass":
         os.rename(path, folder / "model.onnx.rejected")
     for number, sample in enumerate(samples):
-        write_tensors(folder / f"test_data_set_{number}", "input", sample.inputs.items())
-        write_tensors(folder / f"test_data_set_{number}", "output", sample.outputs.items())
+        write_data_set(
+            folder / f"test_data_set_{number}", sample.inputs, sample.outputs, is_aten=bool(request.decompose)
+        )
     write_example_metadata(request, example, check=outcome)
     return {"read": sorted(example.read)}

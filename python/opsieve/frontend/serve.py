@@ -25,13 +25,13 @@ LIBRARIES = {"hf": TRANSFORMERS, "listed": (*TRANSFORMERS, "torchvision"), "torc
 
 def preload(request: Request) -> None:
     """Computes nothing, since a thread pool would not survive the fork. The fork reports what is missing."""
-    if request.task in ("functions", "steps"):
+    if request.task in ("functions", "steps", "wrap"):
         return
     gc.disable()
     for module in (*EXPORTER, *LIBRARIES.get(request.kind, ())):
         with contextlib.suppress(Exception):
             importlib.import_module(module)
-    if request.task == "export":
+    if request.task == "export" and not request.decompose:
         with contextlib.suppress(Exception):
             exporter = importlib.import_module("opsieve.frontend.exporter")
             exporter.registry(exporter.BF16_OPSET if request.dtype == "bf16" else exporter.OPSET)
@@ -45,6 +45,7 @@ def handle(request: Request) -> Reply:
         "steps": ("frontend.repository_steps", "list_steps"),
         "variants": ("frontend.functions", "list_variants"),
         "export": ("training.export" if request.training else "frontend.inference", "export"),
+        "wrap": ("frontend.mlir_files", "wrap"),
         "time": ("frontend.timing", "time_eager"),
     }[request.task]
     reply: Reply = getattr(importlib.import_module(f"opsieve.{module}"), function)(request)

@@ -58,7 +58,7 @@ class Function(torch.nn.Module):  # type: ignore[misc]
 
 def from_function(request: Request) -> Example:
     read: set[str] = set()
-    model, given = functions.call(request, read)
+    model, given, *training = functions.call(request, read)
     model = getattr(model, "_orig_mod", model)  # behind torch.compile
     inputs = as_keywords(model, given)
     model = model.cpu() if isinstance(model, torch.nn.Module) else Function(model)
@@ -83,7 +83,7 @@ def from_function(request: Request) -> Example:
         return True
 
     size = Size(request.batch_size or batch_of(inputs))
-    return Example(model, size, inputs_at, weights="given", variant=request.variant, read=read)
+    return Example(model, size, inputs_at, weights="given", variant=request.variant, read=read, training=training)
 
 
 def with_inputs_in(example: Example, dtype: Any) -> Example:
@@ -104,6 +104,10 @@ def load(request: Request, repository: Repository | None, dtype: Any = None, **o
     library = library_of(request)
     if library == "file":
         return converted(from_function(request), dtype)
+    if library == "pt2":
+        from opsieve.frontend import saved_programs
+
+        return converted(saved_programs.load(request), dtype)
     seed_everything(request.seed)
     with blaming(f"cannot build {request.name}"):
         if repository:

@@ -5,10 +5,14 @@ That covers what no fixed tolerance can: a gradient that is zero in theory, and 
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from opsieve.aten.exact import HALVES, Widened
 
 PAIRS = 2
 MARGIN = 3
@@ -19,6 +23,18 @@ MASK = 1e30  # anything larger stands for infinity
 ONLY_NOISE, NOISE_MARGIN, NOISE_CEILING, NOISE_FLOOR = 0.2, 1000, 1e-4, 1e-6
 
 Allowance = dict[str, float]
+
+
+class Narrowest(TorchDispatchMode):  # type: ignore[misc]
+    """Notes the half float, if any, that the ops inside it compute in."""
+
+    dtype: Any = None
+
+    def __torch_dispatch__(self, function: Any, _types: Any, arguments: Any = (), options: Any = None) -> Any:
+        result = function(*arguments, **options or {})
+        if getattr(result, "dtype", None) in HALVES and self.dtype != torch.bfloat16:
+            self.dtype = result.dtype
+        return result
 
 
 def nudged(tensors: Sequence[Any], precision: Any) -> Iterator[list[Any]]:
@@ -48,6 +64,22 @@ def largest_in(tensors: Sequence[Any]) -> float:
     return max((float(ordinary(x).abs().max()) for x in tensors if x.dtype in NUDGES), default=0.0)
 
 
+def other_results(
+    run: Callable[[list[Any]], Sequence[Any]], inputs: Sequence[Any], precision: Any, *, is_narrow: bool
+) -> Iterator[Sequence[Any]]:
+    # A nudge may take an input out of its domain, and an op may insist on its type.
+    for changed in nudged(inputs, precision):
+        with contextlib.suppress(Exception):
+            yield run(changed)
+    if not is_narrow:
+        return
+    # A compiler may keep in single precision what eager PyTorch rounds.
+    with contextlib.suppress(Exception):
+        with Widened(dict.fromkeys(HALVES, torch.float32)):
+            results = run([x.float() if x.dtype in HALVES else x.clone() for x in inputs])
+        yield results
+
+
 def measure(
     run: Callable[[list[Any]], Sequence[Any]],
     inputs: Sequence[Any],
@@ -61,21 +93,28 @@ def measure(
     `precision` is the type that the model computes in, if that is not its inputs' own.
     """
     peaks, norms, counts = ([0.0] * len(outputs) for _ in range(3))
-    for changed in nudged(inputs, precision):
-        try:
-            results = run(changed)
-        except Exception:  # a nudge took an input out of its domain
-            continue
+    gains = [0.0] * len(outputs)
+    is_narrow = precision in HALVES or any(x.dtype in HALVES for x in (*inputs, *outputs))
+    for results in other_results(run, inputs, precision, is_narrow=is_narrow):
         for i, (result, output) in enumerate(zip(results, outputs)):
             if result.shape == output.shape:
-                error = (ordinary(result) - ordinary(output)).abs()
+                flat = ordinary(output)
+                error = ordinary(result) - flat
+                gains[i] = max(gains[i], abs(float((error @ flat / (flat @ flat)).nan_to_num(0))))
+                error = error.abs()
                 peaks[i], norms[i] = max(peaks[i], float(error.max())), max(norms[i], float(error.norm()))
                 counts[i] = max(counts[i], int(error.count_nonzero()))
     allowances: list[Allowance] = []
-    for output, peak, norm, count in zip(outputs, peaks, norms, counts):
+    for output, peak, norm, count, gain in zip(outputs, peaks, norms, counts, gains):
         size = float(ordinary(output).norm())
         if output.dtype not in NUDGES:
             allowances.append({"count": MARGIN * count})
+        elif is_narrow and size and gain < ONLY_NOISE:
+            # However loud the noise, the result is a signal if other runs point the same way.
+            chance = MARGIN * norm / size / output.numel() ** 0.5
+            allowances.append(
+                {"absolute": MARGIN * peak, "relative": MARGIN * norm / size, "gain": MARGIN * gain + chance}
+            )
         elif norm >= ONLY_NOISE * size:
             generous = min(max(NOISE_MARGIN * peak, NOISE_FLOOR * largest), NOISE_CEILING * largest)
             allowances.append({"absolute": max(MARGIN * peak, generous)})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,11 +31,12 @@ def loss_in(result: Any) -> Any:
 class Step:
     """The graph's inputs are `batch.*`, `step`, and the state: `buffer.*`, `param.*` and the optimizer's own.
 
-    Its outputs are `loss`, `new_buffer.*`, `grad.*`, and the rest of the state with `new_` before each name.
+    Its outputs are `loss`, `new_buffer.*`, `grad.*`, and the rest of the state with `new_` before each name. Without an
+    optimizer it ends at the gradients.
     """
 
-    def __init__(self, model: Any, batch: Inputs, optimizer: Optimizer, *, half: bool) -> None:
-        self.model, self.template, self.optimizer, self.half = model, batch, optimizer, False
+    def __init__(self, model: Any, batch: Inputs, optimizer: Optimizer | None, dtype: str) -> None:
+        self.model, self.template, self.optimizer, self.dtype = model, batch, optimizer, ""
         self.parameters = {name: value for name, value in model.named_parameters() if value.requires_grad}
         self.buffers = list(dict(model.named_buffers()))
         # The others are constants: parameters that get no gradient, and buffers that training leaves alone.
@@ -44,8 +46,9 @@ class Step:
         self.buffers = [
             name for name in self.buffers if not results[f"new_buffer.{name}"].equal(before[f"buffer.{name}"])
         ]
-        self.half = half
-        self.eager_optimizer = optimizer.eager(list(self.parameters.values()))
+        self.dtype = dtype
+        self.state_names = optimizer.state_names if optimizer else ()
+        self.eager_optimizer: Any = optimizer and optimizer.eager(list(self.parameters.values()))
 
     @staticmethod
     def named_batch(batch: Inputs) -> Tensors:
@@ -59,14 +62,14 @@ class Step:
         """As eager PyTorch has it now."""
         state = self.model_state()
         for name, parameter in self.parameters.items():
-            for kind in self.optimizer.state_names:
+            for kind in self.state_names:
                 kept = self.eager_optimizer.state.get(parameter, {}).get(kind)
                 state[f"{kind}.{name}"] = torch.zeros_like(parameter) if kept is None else kept.clone()
         return state
 
     def run_model(self, values: Tensors, batch: Inputs) -> Any:
         """The loss, with these parameters and buffers. In half precision the optimizer's copies stay single."""
-        if self.half:
+        if self.dtype == "f16":
             batch = cast_floats(batch, torch.half)
             norms = tuple(
                 f"{name}."
@@ -76,7 +79,8 @@ class Step:
             for name, value in (*self.model.named_parameters(), *self.model.named_buffers()):
                 if value.is_floating_point() and name not in self.buffers and not name.startswith(norms):
                     values[name] = values.get(name, value).half()
-        with NoDropout(), torch.enable_grad():
+        autocast = torch.autocast("cpu", torch.bfloat16) if self.dtype == "bf16" else contextlib.nullcontext()
+        with NoDropout(), torch.enable_grad(), autocast:
             return loss_in(torch.func.functional_call(self.model, values, (), batch))
 
     def forward_and_backward(self, inputs: Tensors) -> Tensors:
@@ -92,7 +96,9 @@ class Step:
         }
 
     def update(self, inputs: Tensors, gradients: Mapping[str, Any]) -> Tensors:
-        kinds = ("param", *self.optimizer.state_names)
+        if not self.optimizer:
+            return {}
+        kinds = ("param", *self.state_names)
         corrections = self.optimizer.corrections(inputs["step"]) if "step" in inputs else (1, 1)
         updated = {}
         for name in self.parameters:
@@ -107,12 +113,12 @@ class Step:
         return [outputs[name] for name in output_names]
 
     def inputs(self, batch: Inputs, number: int) -> Tensors:
-        counter = {"step": torch.tensor(float(number))} if self.optimizer.name == "adamw" else {}
+        counter = {"step": torch.tensor(float(number))} if self.optimizer and self.optimizer.name == "adamw" else {}
         return {**self.named_batch(batch), **counter, **self.state()}
 
     def advance(self, batch: Inputs) -> Tensors:
         """Takes the step as a training loop does, with backward() and PyTorch's optimizer, and returns its outputs."""
-        self.eager_optimizer.zero_grad()
+        self.model.zero_grad()
         batch = with_tensors(batch, (tensor.clone() for tensor in tensors_in(batch).values()))
         loss = self.run_model({}, batch)
         loss.backward()
@@ -120,7 +126,8 @@ class Step:
         for name, parameter in self.parameters.items():
             parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.to_dense()
             gradients[f"grad.{name}"] = parameter.grad.clone()
-        self.eager_optimizer.step()
+        if self.optimizer:
+            self.eager_optimizer.step()
         state = {f"new_{name}": value for name, value in self.state().items()}
         buffers = {name: value for name, value in state.items() if name.startswith("new_buffer.")}
-        return {"loss": loss.detach(), **buffers, **gradients, **state}
+        return {"loss": loss.detach(), **buffers, **gradients, **(state if self.optimizer else {})}

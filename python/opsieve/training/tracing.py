@@ -1,4 +1,4 @@
-"""Turns a function of tensors, which may run autograd, into an ONNX file whose nodes know their phase."""
+"""Turns a function of tensors, which may run autograd, into a graph whose nodes know their phase."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._decomp import core_aten_decompositions
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses import FakeTensorMode
 from torch.export._trace import _compiling_state_context
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 
-from opsieve.frontend import exporter
+from opsieve.aten import capture
+from opsieve.aten.capture import PHASE_KEY, Axes
 from opsieve.frontend.failures import Refusal
 from opsieve.training import decompositions
-
-PHASE_KEY = "opsieve.phase"
 
 
 class Positional(torch.nn.Module):  # type: ignore[misc]
@@ -34,7 +34,7 @@ def is_random(node: Any) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) and "attention" not in str(node.target)
 
 
-def trace(function: Callable[..., Any], tensors: Sequence[Any], axes: exporter.Axes) -> Any:
+def trace(function: Callable[..., Any], tensors: Sequence[Any], axes: Axes, table: Any) -> Any:
     """On fake tensors, so that a branch on a value is an error, and never a frozen choice."""
     mode = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv())
     fakes = []
@@ -45,7 +45,7 @@ def trace(function: Callable[..., Any], tensors: Sequence[Any], axes: exporter.A
     # Libraries such as transformers leave out their checks of values in that state.
     without_onednn = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None)
     with mode, enable_python_dispatcher(), _compiling_state_context(), without_onednn:
-        graph = make_fx(lambda *inputs: function(*inputs), decompositions.table())(*fakes)  # noqa: PLW0108
+        graph = make_fx(lambda *inputs: function(*inputs), table)(*fakes)  # noqa: PLW0108
     graph.graph.eliminate_dead_code()
     graph.recompile()
     if drawn := next(filter(is_random, graph.graph.nodes), None):
@@ -71,12 +71,30 @@ def write_graph(
     inputs: dict[str, Any],
     phases: Mapping[str, str],
     path: Path,
-    axes: exporter.Axes = (),
+    axes: Axes = (),
+    decompose: str | None = None,
 ) -> None:
-    """`phases` has each output's, by name, with the earlier phases first."""
-    graph = trace(function, list(inputs.values()), axes)
+    """`phases` has each output's, by name, with the earlier phases first. Without `decompose` it is ONNX."""
+    tensors = list(inputs.values())
+    if decompose:
+        graph = trace(function, tensors, axes, {})
+        # It is without writes in place, as AOTAutograd hands a back end its graphs.
+        table = core_aten_decompositions() if decompose == "core" else {}
+        capture.write_traced(
+            trace(torch.func.functionalize(graph), tensors, axes, table),
+            inputs,
+            list(phases),
+            path,
+            axes,
+            phases=phases,
+        )
+        return
+    from opsieve.frontend import exporter
+
+    graph = trace(function, tensors, axes, decompositions.table())
+    casts_to_bf16 = any(node.kwargs.get("dtype") == torch.bfloat16 for node in graph.graph.nodes)
     with torch.no_grad():
-        program = exporter.translate(Positional(graph).eval(), inputs, list(phases), axes)
+        program = exporter.translate(Positional(graph).eval(), inputs, list(phases), axes, casts_to_bf16=casts_to_bf16)
     exporter.simplify(program)
     mark_phases(program.model.graph, list(phases.values()))
     program.save(path)

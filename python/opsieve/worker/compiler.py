@@ -21,10 +21,15 @@ class Program:
     run: Callable[[list[Any]], list[Any]]
     # Each kernel's name, op and seconds.
     profile: Callable[[list[Any]], list[dict[str, object]]] | None = None
+    # What a benchmark times, if that is not `run`.
+    timed: Callable[[list[Any]], list[Any]] | None = None
 
 
 class Compiler(Protocol):
-    """It may also have a `name`, if the back end's kind does not say which compiler this is."""
+    """It may also have a `name`, if the back end's kind does not say which compiler this is.
+
+    One that takes files has `compile_file(model, path, announce, intermediates)`, and eager PyTorch's has `lower`.
+    """
 
     version: str
     device: str

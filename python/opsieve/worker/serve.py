@@ -48,14 +48,22 @@ def timed_runs(program: Program, inputs: list[Any], repeat: dict[str, Any]) -> l
     times: list[float] = []
     while len(times) < repeat["runs"] or (sum(times) < repeat["seconds"] and len(times) < MOST_RUNS):
         start = time.perf_counter()
-        program.run(inputs)
+        (program.timed or program.run)(inputs)
         times.append(time.perf_counter() - start)
     return times
 
 
-def answer(
-    compiler: Compiler, kept: dict[str, Program], request: dict[str, Any], channel: Channel
-) -> dict[str, object]:
+def compiled(compiler: Any, model: Any, request: dict[str, Any], channel: Channel) -> Program:
+    folder = Path(request["intermediates"]) if "intermediates" in request else None
+    program: Program = (
+        compiler.compile_file(model, Path(request["file"]), channel.send, folder)
+        if "file" in request
+        else compiler.compile(model, channel.send, folder)
+    )
+    return program
+
+
+def answer(compiler: Any, kept: dict[str, Program], request: dict[str, Any], channel: Channel) -> dict[str, object]:
     from opsieve.worker import values
 
     if request.get("drop"):
@@ -64,8 +72,10 @@ def answer(
     try:
         with values.read_request(request, REQUEST_MEMORY) as (model, inputs):
             start = time.perf_counter()
-            folder = Path(request["intermediates"]) if "intermediates" in request else None
-            program = kept[request["again"]] if "again" in request else compiler.compile(model, channel.send, folder)
+            if "lower_to" in request:
+                compiler.lower(model, inputs, request["lower_to"], Path(request["file"]))
+                return {"outputs": []}
+            program = kept[request["again"]] if "again" in request else compiled(compiler, model, request, channel)
             channel.send(stage="run")
             outputs = program.run(list(inputs))
             reply: dict[str, object] = {"seconds": time.perf_counter() - start}

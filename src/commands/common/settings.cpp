@@ -131,8 +131,13 @@ Limits limits_from(const Settings& config) { return {.seconds = config.timeout, 
 
 RunSettings settings_from(const Settings& config) {
   auto reference = resolve_backend(config.reference, config.definitions);
-  reference.outranks_oracle = config.names_reference && reference.kind != oracle_backend;
-  return {.backends = backends_from(config),
+  reference.outranks_oracle =
+      config.names_reference && reference.kind != oracle_backend && reference.kind != eager_backend;
+  auto backends = backends_from(config);
+  const auto takes_onnx = [](const Backend& one) { return one.takes(GraphFormat::onnx); };
+  if (takes_onnx(reference) && !backends.empty() && std::ranges::none_of(backends, takes_onnx))
+    reference = eager_for(backends);
+  return {.backends = std::move(backends),
           .reference = std::move(reference),
           .rules = rules_from(config.json),
           .dims = config.dims,

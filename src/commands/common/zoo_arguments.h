@@ -1,11 +1,17 @@
 // The models that a command is given, and how those from PyTorch are exported.
 #pragma once
 
+#include <set>
+
 #include "commands/common/command.h"
 #include "config/settings.h"
+#include "workers/catalog.h"
 #include "zoo/zoo.h"
 
 namespace opsieve::cli {
+
+/// Tells a model's ATen graph from its ONNX export, where both may be in one zoo.
+inline constexpr const char* aten_suffix = "_aten";
 
 struct ZooArguments {
   std::vector<std::string> sources;
@@ -14,6 +20,14 @@ struct ZooArguments {
   void declare(Grammar& grammar);
   /// Only the options, for a command that words `sources` itself.
   void declare_options(Grammar& grammar);
+  /// For a command that runs no back end.
+  void declare_format(Grammar& grammar);
+
+  /// PyTorch models are then exported as these take them, and a graph that one cannot take is refused.
+  void aim_at(std::span<const Backend> backends);
+  std::set<GraphFormat> formats() const;
+  /// Exports are then training steps.
+  void train(Json training) { exports_.options.training = std::move(training); }
 
   /// Each entry has a file or an error: sources are exported with static shapes, and the rows that a list skips are
   /// named on stderr and left out. Throws UserError.
@@ -27,10 +41,14 @@ struct ZooArguments {
   std::vector<ZooEntry> list(Frontend& frontend) const;
 
  private:
+  void check_formats(const ZooEntry& entry) const;
   std::vector<ZooEntry> exported(const FrontendSettings& settings) const;
 
   FrontendSettings exports_;
   bool fp16_ = false;
+  std::optional<std::string> decompose_;
+  std::optional<std::string> graphs_;
+  std::vector<Backend> backends_;
 };
 
 }  // namespace opsieve::cli

@@ -19,6 +19,7 @@ class Extract final : public Subcommand {
  public:
   void declare(Grammar& grammar) override {
     zoo_.declare(grammar);
+    zoo_.declare_format(grammar);
     grammar.output(arguments_.out, "SUITE", "The suite's folder");
     grammar.flag("--check", check_, "Write nothing, and exit 1 if the suite is not what would be written");
     arguments_.settings.declare(grammar, {"reference", "config", "timeout", "memory", "store", "jobs", "dims"});

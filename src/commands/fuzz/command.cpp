@@ -14,6 +14,7 @@ namespace opsieve::cli {
 namespace {
 
 constexpr double default_fuzz_budget = 60;
+constexpr double least_aten_timeout = 120;
 
 class Fuzz final : public Subcommand {
  public:
@@ -27,7 +28,8 @@ class Fuzz final : public Subcommand {
     arguments_.settings.declare(grammar,
                                 {"config", "backend", "store", "jobs", "timeout", "memory", "seed", "strict", "dims"});
     grammar.reword("--reproducers", "Write a reproducer for each cause (default failure)");
-    grammar.reword("--timeout", "For one graph on one back end (default: a thirtieth of the budget, from 3 to 30)");
+    grammar.reword("--timeout",
+                   "For one graph on one back end (default: a thirtieth of the budget, from 3 to 30; 120 for ATen)");
     grammar.flag("--list", list_, "Print the selected seeds and known causes, and run none");
     grammar.flag("--json", json_, "With --list: a line of JSON for each");
     arguments_.cluster.declare(grammar);
@@ -55,6 +57,10 @@ class Fuzz final : public Subcommand {
     run_settings.reference.outranks_oracle = false;
     run_settings.tolerance = {.is_strict = run_settings.tolerance.is_strict};
     run_settings.real_data = false;
+    // Inductor's first compilation builds its headers, which is no hang.
+    if (std::ranges::contains(run_settings.backends, GraphFormat::aten, &Backend::format) &&
+        !arguments_.settings.is_typed("timeout"))
+      run_settings.limits.seconds = std::max(run_settings.limits.seconds, least_aten_timeout);
     if (!zoo_.sources.empty()) settings.ops = ops_settings(run_settings, zoo_, session.config());
     const auto command = fuzz::fuzz_command(settings);
     if (list_) return print_seeds(session.list(*command, run_settings));

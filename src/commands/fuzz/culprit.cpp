@@ -23,9 +23,16 @@ void note_precision(Precision precision, FindingRecord& record) {
 }
 
 /// `op` reads x0, and perhaps x1.
-Draft probe_of(std::string_view type, std::string_view op) {
-  auto draft = Draft::parse(
-      fmt::format(R"(<opset_import: ["": 17]> g ({0}[8,8] x0, {0}[8,8] x1) => (t2) {{ t2 = {1} }})", type, op));
+Draft probe_of(std::string_view type, std::string_view op, const Bench& bench) {
+  static const std::map<std::string_view, std::string_view> in_aten{
+      {"Add(x0, x1)", R"(aten.add.Tensor<operands="self,other">(x0, x1))"},
+      {"MatMul(x0, x1)", R"(aten.mm.default<operands="self,mat2">(x0, x1))"},
+      {"Relu(x0)", R"(aten.relu.default<operands="self">(x0))"},
+      {"Transpose(x0)", R"(aten.clone.default<operands="self">(x0))"}};
+  const bool is_aten = bench.worker.backend().format() == GraphFormat::aten;
+  auto draft =
+      Draft::parse(fmt::format(R"(<opset_import: ["{2}": {3}]> g ({0}[8,8] x0, {0}[8,8] x1) => (t2) {{ t2 = {1} }})",
+                               type, is_aten ? in_aten.at(op) : op, is_aten ? aten_domain : "", is_aten ? 1 : 17));
   draft.prune();
   return draft;
 }
@@ -188,7 +195,7 @@ std::optional<Culprit> find_culprit(Mutant mutant, const Verdict& verdict, const
 std::optional<Culprit> find_general_failure(const Bench& bench) {
   Culprit culprit;
   for (const auto* op : {"Add(x0, x1)", "MatMul(x0, x1)", "Relu(x0)"}) {
-    const auto draft = probe_of("float", op);
+    const auto draft = probe_of("float", op, bench);
     culprit.verdict = verdict_on(draft, bench);
     const auto signature = failure_signature(culprit.verdict, draft);
     const bool differs = !culprit.pattern.signature.empty() && signature != culprit.pattern.signature;
@@ -206,7 +213,7 @@ std::vector<Culprit> find_narrower_types(Bench& bench) {
   std::vector<Culprit> culprits;
   for (const auto& [type, op] :
        {std::pair("float", "MatMul(x0, x1)"), {"double", "Add(x0, x1)"}, {"int64", "Transpose(x0)"}}) {
-    const auto draft = probe_of(type, op);
+    const auto draft = probe_of(type, op, bench);
     const auto verdict = verdict_on(draft, bench);
     if (verdict.difference.kind != Difference::Kind::precision) continue;
     auto& culprit = culprits.emplace_back(Culprit{.record = describe_general(draft, verdict), .verdict = verdict});

@@ -7,6 +7,7 @@
 
 #include "commands/fuzz/open_points.h"
 #include "engine/test_runner.h"
+#include "judge/verdict.h"
 #include "onnx/graph/builder.h"
 #include "onnx/graph/join.h"
 #include "onnx/plan/recipes.h"
@@ -62,7 +63,11 @@ std::string DraftTest::check(const Draft& draft) {
     if (const auto type = declared.complete(); type && !is_small_enough(*type)) return "it is too large";
   }
   // Data follows the id and the names, so it stays the same while a failing draft is reduced.
-  case_ = {.id = "draft", .op = ops_text(draft), .qualified_op = ops_text(draft), .opset = draft.opset};
+  case_ = {.id = "draft",
+           .op = ops_text(draft),
+           .domain = draft.domain,
+           .qualified_op = ops_text(draft),
+           .opset = draft.opset};
   case_.cutout = draft.cutout({});
   choose_recipes(draft, *inferred);
   if (auto problem = take_values(draft, *inferred); !problem.empty()) return problem;
@@ -103,10 +108,17 @@ void DraftTest::choose_recipes(const Draft& draft, const DeclaredTypes& inferred
     case_.recipes.push_back(recipes.try_emplace(leaf.name, general_recipe(leaf.type.dtype)).first->second);
 }
 
+std::expected<std::vector<Truth>, std::string> DraftTest::all_values(const Draft& draft) {
+  const auto exposed = with_all_exposed(case_.cutout);
+  if (draft.is_aten())
+    return lane_.evaluate(exposed, case_.generate(data_seed_)).transform(as_truths).transform_error([](const Refusal& why) { return why.message; });
+  return lane_.ask_oracle(lane_.stage(exposed, case_.generate(data_seed_)), {.most_work = most_draft_work})
+      .transform_error([](const NoTruth& why) { return why.message; });
+}
+
 std::string DraftTest::take_values(const Draft& draft, DeclaredTypes& inferred) {
-  const auto job = lane_.stage(with_all_exposed(case_.cutout), case_.generate(data_seed_));
-  const auto truths = lane_.ask_oracle(job, {.most_work = most_draft_work});
-  if (!truths) return truths.error().message;
+  const auto truths = all_values(draft);
+  if (!truths) return truths.error();
   auto names = draft.outputs;
   for (const auto& name : draft.ops | std::views::transform(&program::Op::outputs) | std::views::join) {
     if (!name.empty() && !std::ranges::contains(names, name)) names.push_back(name);
@@ -136,7 +148,7 @@ bool DraftTest::prepare(Worker& worker, const Tolerance& tolerance) {
   own.narrowest = case_.narrowest_float;
   trial_.reset();
   auto& inputs = inputs_.emplace(lane_, ModelSource(), case_);
-  if (inputs.accepts(data_seed_, {}) && inputs.takes_edge_values())
+  if (inputs.accepts(data_seed_, {}) && (inputs.takes_edge_values() || case_.domain == aten_domain))
     trial_.emplace(lane_, worker, case_, inputs, own, data_seed_, CaseTrial::Effort::brief);
   return trial_.has_value();
 }

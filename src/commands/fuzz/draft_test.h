@@ -32,6 +32,7 @@ class DraftTest {
  private:
   std::string check(const Draft& draft);
   void choose_recipes(const Draft& draft, const DeclaredTypes& inferred);
+  std::expected<std::vector<Truth>, std::string> all_values(const Draft& draft);
   std::string take_values(const Draft& draft, DeclaredTypes& inferred);
 
   Lane& lane_;

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "onnx/aten/call.h"
+
 namespace opsieve::fuzz {
 namespace {
 
@@ -20,6 +22,7 @@ Tensor with_numbers(TensorType type, const std::function<double(std::size_t)>& n
 
 void resize_attributes(program::Op& op, const std::function<std::int64_t(std::int64_t)>& mapped) {
   for (auto& [name, attribute] : op.attributes) {
+    if (aten::is_call(op)) attribute = make_attribute(aten::with_sizes(name, attribute.strings.at(0), mapped));
     const bool is_size =
         name == "group" || name == "hidden_size" || (name == "kernel_shape" && op.name.contains("Conv"));
     if (!is_size || attribute.integers.empty() || (name == "group" && attribute.integers[0] == 1)) continue;
@@ -100,6 +103,8 @@ void retype(Draft& draft, DType from, DType to) {
     if (leaf.type.dtype == from && !is_control(leaf)) retype(leaf, to);
   }
   for (auto& op : draft.ops) {
+    if (aten::is_call(op) && aten::Call(op).dtype("dtype") == from && !aten::torch_name(to).empty())
+      op.attributes["dtype"] = make_attribute(std::string(aten::torch_name(to)));
     const auto found = op.attributes.find("to");
     if (found != op.attributes.end() && found->second.integers == Shape{std::to_underlying(from)})
       found->second = make_attribute(std::int64_t{std::to_underlying(to)});

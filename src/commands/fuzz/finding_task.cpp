@@ -69,7 +69,7 @@ class FindingTask final : public engine::Task {
 
 Result result_for(const Draft& draft, ResultKind kind, const std::string& case_id, const std::string& backend) {
   Result result{.kind = kind, .case_id = case_id, .backend = backend, .op = ops_text(draft)};
-  auto& info = result.info = {.id = case_id, .op = result.op, .opset = draft.opset};
+  auto& info = result.info = {.id = case_id, .op = result.op, .domain = draft.domain, .opset = draft.opset};
   for (const auto& leaf : draft.leaves) {
     info.bytes += leaf.type.byte_size();
     info.operands.push_back({.type = leaf.type.text(),

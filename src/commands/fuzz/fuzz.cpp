@@ -27,7 +27,7 @@ class FuzzCommand final : public engine::Command {
   std::string plan(engine::Context& context) override {
     auto& run = context.run();
     run.left_out.is_sample = true;
-    seeds_ = built_in_seeds(context);
+    seeds_ = built_in_seeds(run_settings_.backends, context);
     auto loaded = counted(seeds_.size(), "built-in seed");
     if (!settings_.ops.zoo.empty() || !settings_.ops.suites.empty()) {
       auto [own, left_out] = seeds_of_zoo(settings_.ops, context);
@@ -39,7 +39,9 @@ class FuzzCommand final : public engine::Command {
     for (const auto& backend : run.backends) {
       campaigns_.push_back(
           read_campaign(settings_.store, backend.label, run.seed, [&](const Event& event) { context.notify(event); }));
+      const auto format = run_settings_.backends[run.backend_place(backend.label)].format();
       for (std::size_t i = 0; i < seeds_.size(); ++i) {
+        if (format_of_domain(seeds_[i].draft.domain) != format) continue;
         auto result = result_for(seeds_[i].draft, ResultKind::seed, seeds_[i].id, backend.label);
         result.item = i;
         run.results.add(std::move(result));

@@ -5,7 +5,9 @@
 
 #include <ranges>
 
+#include "commands/fuzz/aten_mutations.h"
 #include "commands/fuzz/attribute_values.h"
+#include "onnx/aten/call.h"
 
 namespace opsieve::fuzz {
 namespace {
@@ -139,7 +141,7 @@ void set_type_throughout(Proposals& to) {
                                 : std::vector{i8, u8, i16, u16, i32, u32, i64, u64};
     if (old == i8 || old == u8) others.append_range(std::array{i4, u4, f8e4m3fn, f8e5m2});
     for (const auto dtype : others) {
-      if (dtype != old && old != boolean)
+      if (dtype != old && old != boolean && (!to.draft.is_aten() || !aten::torch_name(dtype).empty()))
         to.add("a type", fmt::format("{} turned into {}", info(old).name, info(dtype).name),
                [=](Draft& draft) { retype(draft, old, dtype); });
     }
@@ -412,6 +414,20 @@ constexpr auto mutations = std::to_array<Mutation>({
     {"an opset", 1, set_opset},
 });
 
+constexpr auto aten_mutations = std::to_array<Mutation>({
+    {"a layout", 4, set_strides},
+    {"an argument", 4, set_argument},
+    {"a type", 3, set_type_throughout},
+    {"a size of 0", 1, [](Proposals& to) { set_sizes(to, "an empty tensor", {0}, false); }},
+    {"a size of 1", 2, [](Proposals& to) { set_sizes(to, "a size", {1}, true); }},
+    {"a tile's tail", 2, [](Proposals& to) { set_sizes(to, "a size", {2, 7, 17, 32, 67}, false); }},
+    {"another output", 1, add_output},
+});
+
+std::span<const Mutation> mutations_for(const Draft& draft) {
+  return draft.is_aten() ? std::span<const Mutation>(aten_mutations) : mutations;
+}
+
 std::vector<Change> changes_by(const Mutation& mutation, const Draft& draft, const Types& types) {
   Proposals proposals{.draft = draft, .types = types};
   mutation.propose(proposals);
@@ -423,7 +439,7 @@ std::vector<Change> changes_by(const Mutation& mutation, const Draft& draft, con
 
 std::vector<Change> single_changes(const Draft& draft, const Types& types, Random order) {
   std::multimap<double, Change> by_turn;
-  for (const auto& mutation : mutations) {
+  for (const auto& mutation : mutations_for(draft)) {
     auto changes = changes_by(mutation, draft, types);
     for (double turn = order.real(0, 1); !changes.empty(); ++turn) {
       std::swap(changes[order.below(changes.size())], changes.back());
@@ -436,13 +452,14 @@ std::vector<Change> single_changes(const Draft& draft, const Types& types, Rando
 
 std::optional<Change> any_change(const Draft& draft, const Types& types, Random& random) {
   std::vector<const Mutation*> lots;
-  for (const auto& mutation : mutations) lots.insert(lots.end(), mutation.weight, &mutation);
+  for (const auto& mutation : mutations_for(draft)) lots.insert(lots.end(), mutation.weight, &mutation);
   auto changes = changes_by(*lots[random.below(lots.size())], draft, types);
   return changes.empty() ? std::nullopt : std::optional(std::move(changes[random.below(changes.size())]));
 }
 
 std::optional<Change> equal_sizes_for(const Change& change) {
-  if (!std::ranges::find(mutations, change.mutation, &Mutation::name)->may_need_equal_sizes) return std::nullopt;
+  const auto* mutation = std::ranges::find(mutations, change.mutation, &Mutation::name);
+  if (mutation == mutations.end() || !mutation->may_need_equal_sizes) return std::nullopt;
   return Change{.text = "all sizes set to 4",
                 .edit = [](Draft& draft) { resize(draft, [](std::int64_t size) { return size > 1 ? 4 : size; }); },
                 .mutation = "a tile's tail"};

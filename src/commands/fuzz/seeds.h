@@ -17,7 +17,7 @@ struct Seed {
 };
 
 /// Every op of the specification, and the patterns that compilers fuse.
-std::vector<Seed> built_in_seeds(engine::Context& context);
+std::vector<Seed> built_in_seeds(std::span<const Backend> backends, engine::Context& context);
 
 struct ZooSeeds {
   std::vector<Seed> seeds;

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "commands/fuzz/aten_mutations.h"
+
 namespace opsieve::fuzz {
 namespace {
 
@@ -75,6 +77,7 @@ void drop_attribute(Proposals& to, const OpValues& /*values*/) {
 }
 
 void drop_slot(Proposals& to, const OpValues& /*values*/) {
+  if (to.draft.is_aten()) return;
   for (const auto& site : to.sites) {
     const auto& op = site.op();
     const auto optional = summary_of(op.name, to.draft.opset).optional_inputs;
@@ -132,7 +135,8 @@ std::span<const Simplification> cuts() {
 }
 
 std::span<const Simplification> plainer_forms() {
-  static constexpr std::array rows{use_plain_type, use_plain_leaves, drop_attribute, drop_slot, use_plain_sizes};
+  static constexpr std::array rows{use_plain_type, use_plain_leaves,  drop_attribute,
+                                   drop_slot,      use_plain_strides, use_plain_sizes};
   return rows;
 }
 

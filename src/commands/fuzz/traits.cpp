@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "judge/causes.h"
+#include "onnx/aten/call.h"
 
 namespace opsieve::fuzz {
 namespace {
@@ -23,7 +24,11 @@ bool is_geometry(std::string_view attribute) {
 
 void add_attributes(const Site& site, Traits& traits) {
   for (const auto& [name, attribute] : site.op().attributes) {
-    if (is_geometry(name) || attribute.graph) continue;
+    if (is_geometry(name) || attribute.graph || name == aten::operands_attribute) continue;
+    if (name.ends_with(aten::strides_suffix)) {
+      traits.insert({Trait::Kind::form, site.op().name, "strided"});
+      continue;
+    }
     traits.insert({Trait::Kind::attribute, site.op().name, name, site.text(name)});
   }
 }

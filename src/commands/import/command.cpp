@@ -41,7 +41,9 @@ class Import final : public Subcommand {
     grammar.output(out_, "ZOO", "The folder to add the models to");
     grammar.flag("--dynamic", dynamic_, "Make the batch size, and a text model's length, symbolic");
     grammar.flag("--train", train_, "Export a training step: forward, backward and the optimizer's update");
-    training_.declare(grammar, 1);
+    training_.declare_steps(grammar, 1);
+    training_.declare(grammar);
+    zoo_.declare_format(grammar);
     zoo_.declare_options(grammar);
     settings_.declare(grammar, {"reference", "config", "timeout", "memory", "store", "seed"});
     grammar.example = "opsieve import hf:microsoft/resnet-50 torchvision:resnet18 models.py:build -o zoo";
@@ -51,17 +53,19 @@ class Import final : public Subcommand {
     if (zoo_.sources.empty()) throw UserError("no source given", "opsieve import hf:microsoft/resnet-50 -o zoo");
     if (out().empty()) throw UserError("no zoo to write to", "add -o FOLDER");
     const auto config = settings_.resolve();
-    if (training_.any_given() && !train_) throw UserError("steps and optimizers are for training", "add --train");
+    training_.require(train_);
     auto exports = zoo_.frontend_settings(config);
     if (train_) exports.options.training = training_.settings(1);
     if (!train_) exports.steps = FrontendSettings::Steps::all;
     Frontend frontend{exports, [this](const Event& event) { progress_.show(event); }};
     auto entries = zoo_.list(frontend);
     for (const auto& entry : entries) {
+      if (entry.source && entry.source->fixed_format() == GraphFormat::mlir)
+        throw UserError(entry.name + " is MLIR already", "give it to `opsieve models` as it is");
       if (entry.source || entry.row || !entry.error.empty()) continue;
       throw UserError(fmt::format("{} is ONNX already", entry.path.string()), "give it to `opsieve ops` as it is");
     }
-    frontend.require_pytorch();
+    frontend.require_pytorch(format() == GraphFormat::onnx);
     OutputFolder zoo{out(), true};
     zoo.check_free("results.json");
 
@@ -74,6 +78,7 @@ class Import final : public Subcommand {
   }
 
  private:
+  GraphFormat format() const { return *zoo_.formats().begin(); }
   std::string out() const { return out_.value_or(""); }
 
   void add(ZooEntry& entry, Frontend& frontend, Lane& lane, Run& run) {
@@ -82,6 +87,7 @@ class Import final : public Subcommand {
     const auto end = entry.source && !entry.source->step.empty() ? entry.name.rfind('/') : entry.name.size();
     if (!std::string_view(entry.name).substr(0, end).ends_with(suffix)) entry.name.insert(end, suffix);
     if (train_) entry.name += "_train";
+    if (format() == GraphFormat::aten) entry.name += aten_suffix;
     Result result{.kind = ResultKind::model,
                   .case_id = entry.name,
                   .variant = {{"model", entry.name}, {"shapes", dynamic_ ? "dynamic" : "static"}},
@@ -89,7 +95,7 @@ class Import final : public Subcommand {
                   .uses = {{.model = entry.name}}};
     ModelInfo model{.name = entry.name};
     if (entry.source) {
-      auto exported = frontend.export_model(*entry.source, dynamic_ ? Shapes::dynamic : Shapes::fixed);
+      auto exported = frontend.export_model(*entry.source, dynamic_ ? Shapes::dynamic : Shapes::fixed, format());
       if (train_ && !exported.failure) require_right_step(exported, lane);
       if (!exported.folder.empty()) model.path = add_to_zoo(out(), entry.name, exported).string();
       model.metadata = record_of(exported.metadata);
@@ -126,7 +132,8 @@ class Import final : public Subcommand {
     // An export that differs from eager PyTorch is a finding; the others never got that far.
     if (passed == 0 && run.count(Status::mismatch) == 0)
       throw UserError("no model could be exported", "the reasons and next steps are above");
-    if (passed > 0) output_.line("Next", (train_ ? "opsieve ops " : "opsieve models ") + shell_word(out()));
+    const char* backend = format() == GraphFormat::aten ? " -b torch" : "";
+    if (passed > 0) output_.line("Next", (train_ ? "opsieve ops " : "opsieve models ") + shell_word(out()) + backend);
     return failed == 0 ? ExitCode::as_expected : ExitCode::unexpected;
   }
 

@@ -56,6 +56,7 @@ class Models final : public Subcommand {
     // A whole model can take a compiler minutes.
     arguments_.settings.set_default("timeout", 900.0);
     Session session{arguments_, typed};
+    zoo_.aim_at(session.settings().backends);
     auto exports = zoo_.frontend_settings(session.config());
     exports.steps = list_ ? FrontendSettings::Steps::if_known : FrontendSettings::Steps::all;
     Frontend frontend{exports, session.listener()};

@@ -20,6 +20,7 @@ void take_row(const ListRow& row, ModelSettings& to) {
         .atol = row.atol,
         .outputs = outputs.at(std::to_underlying(row.outputs)),
         .flags = row.flags,
+        .dialect = row.description.text("dialect"),
         .fails_on = row.fails_on,
         .reason = row.failure_reason,
         .skip = row.skip_reason};
@@ -62,7 +63,7 @@ ModelSettings ModelSettings::of(const ZooEntry& entry, const Json& config) {
 }
 
 std::optional<Backend> ModelSettings::adapted(const Backend& backend, const Json& definitions) const {
-  auto spec = with_model_flags(backend, flags);
+  auto spec = with_model_flags(backend, flags, dialect);
   for (const auto& name : {backend.kind, backend.spec.name, backend.spec.label}) {
     if (!options.contains(name)) continue;
     for (const auto& [key, value] : options[name].items())

@@ -18,6 +18,7 @@ struct ModelSettings {
   std::optional<double> atol;
   Json outputs = "all";  // or "first", "first_without_leading_axis", or a list of names and positions
   std::vector<std::string> flags;
+  std::string dialect;
   Json options = Json::object();  // keys of back ends, by label or kind
   Sizes dims;
   std::vector<std::string> fails_on;  // device classes, labels or kinds

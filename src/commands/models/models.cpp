@@ -211,7 +211,7 @@ class ModelsCommand final : public engine::Command {
 
   void prepare(engine::Context& context) override {
     auto& run = context.run();
-    plan_.tests = export_models(plan_.models, plan_.frontend, run);
+    plan_.tests = export_models(plan_.models, plan_.settings.run.backends, plan_.frontend, run);
     if (!plan_.settings.timed.contains("pytorch")) plan_.frontend.stop();
     context.notify(Notice{.label = "Loaded",
                           .text = fmt::format("{}: {} selected", counted(run.loaded_count(), "model"),

@@ -113,12 +113,12 @@ class Preparer {
       test_case.tolerance.min_snr_db = number_in(read_metadata(model_.path), "/check/least_snr_db");
     for (std::size_t i = 0; i < first_types.size(); ++i) test_case.cutout.operands[i].type = first_types[i];
     find_open_outputs();
-    lane_.reference().drop_programs();
+    lane_.reference(model_.format()).drop_programs();
     for (const auto& set : inputs_) add_sample(set);
     if (!cache_.empty() && !request_.is_as_stored && prepared_.problem.empty()) add_steps();
     if (request_.dynamic && !request_.is_as_stored && prepared_.problem.empty()) add_other_sizes();
     if (inputs_[0].folder.empty() && prepared_.problem.empty()) add_other_branches();
-    lane_.reference().drop_programs();
+    lane_.reference(model_.format()).drop_programs();
     return std::move(prepared_);
   }
 
@@ -353,8 +353,10 @@ std::vector<bool> random_values(const Model& model, const DataSet& sample) {
     const bool is_dropout = node.qualified_op == "Dropout";
     const bool drops = is_dropout && node.input(2) != no_value && may_be_nonzero(model, sample, node.input(2)) &&
                        (node.input(1) == no_value || may_be_nonzero(model, sample, node.input(1)));
-    const bool inherits = node.op != "Shape" && node.op != "Size" &&
+    const bool inherits = node.op != "Shape" && node.op != "Size" && !node.op.starts_with("aten.sym_") &&
                           std::ranges::any_of(node.inputs, [&](ValueId id) { return id != no_value && is_random[id]; });
+    // A model fills the memory that it reads, often through a view.
+    if (node.is_aten() && node.op.contains("empty") && !model.values[node.outputs.at(0)].consumers.empty()) continue;
     for (std::size_t slot = 0; slot < node.outputs.size(); ++slot) {
       // Before opset 12, Dropout's mask is unspecified outside training.
       if (node.outputs[slot] != no_value)

@@ -80,9 +80,10 @@ void add_row(const ListRow& row, ModelInfo& info) {
 }
 
 /// A verdict if the test cannot run. Without a model as well, the variant does not exist.
-std::optional<Verdict> export_one(const Source& source, Frontend& frontend, ModelInfo& info, ModelTest& test) {
-  const auto& exported =
-      test.exported.emplace(frontend.export_model(source, test.variant.is_dynamic() ? Shapes::dynamic : Shapes::fixed));
+std::optional<Verdict> export_one(const Source& source, GraphFormat format, Frontend& frontend, ModelInfo& info,
+                                  ModelTest& test) {
+  const auto& exported = test.exported.emplace(
+      frontend.export_model(source, test.variant.is_dynamic() ? Shapes::dynamic : Shapes::fixed, format));
   if (exported.has_fixed_shapes) return std::nullopt;
   if (exported.failure) return exported.failure;
   try {
@@ -127,6 +128,7 @@ std::vector<ListedModel> list_models(const ModelsSettings& settings, Expectation
     if (!run.models[i].error.empty()) continue;
     add_results(models[i], ids[i], settings, options, run);
     for (std::size_t b = 0; b < run.backends.size(); ++b) {
+      if (models[i].model) settings.run.backends[b].require_taking(models[i].model->format(), zoo[i].name);
       // Only for its complaints, before anything runs.
       models[i].settings.adapted(settings.run.backends[b], settings.definitions);
       if (auto entry = models[i].settings.expectation(zoo[i].name, run.backends[b]))
@@ -136,18 +138,22 @@ std::vector<ListedModel> list_models(const ModelsSettings& settings, Expectation
   return models;
 }
 
-std::vector<ModelTest> export_models(std::span<const ListedModel> models, Frontend& frontend, Run& run) {
+std::vector<ModelTest> export_models(std::span<const ListedModel> models, std::span<const Backend> backends,
+                                     Frontend& frontend, Run& run) {
   std::vector<ModelTest> tests;
   auto planned = std::exchange(run.results, {}).all();
-  for (const auto results :
-       planned | std::views::chunk_by([](const Result& a, const Result& b) { return a.variant == b.variant; })) {
+  const auto format_of = [&](const Result& result) { return backends[run.backend_place(result.backend)].format(); };
+  const auto share_export = [&](const Result& a, const Result& b) {
+    return a.variant == b.variant && format_of(a) == format_of(b);
+  };
+  for (const auto results : planned | std::views::chunk_by(share_export)) {
     const auto is_open = [](const Result& result) { return result.verdict.status == Status::not_run; };
     const auto index = static_cast<std::size_t>(
         std::ranges::lower_bound(run.models, results[0].uses[0].model, {}, &ModelInfo::name) - run.models.begin());
     ModelTest test{.index = index, .variant = results[0].variant.as<ModelVariant>(), .model = models[index].model};
     std::optional<Verdict> failure;
     if (const auto& source = models[index].entry->source; source && std::ranges::any_of(results, is_open)) {
-      failure = export_one(*source, frontend, run.models[index], test);
+      failure = export_one(*source, format_of(results[0]), frontend, run.models[index], test);
       if (!failure && !test.model) continue;
     }
     test.is_from_pytorch = run.models[index].metadata.text("framework") == "torch";

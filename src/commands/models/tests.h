@@ -30,7 +30,8 @@ std::vector<ListedModel> list_models(const ModelsSettings& settings, Expectation
 /// Exports what the run's results need. A failed export becomes their verdict, and the results of a dynamic variant
 /// that turns out not to exist are removed. Returns the tests that are left to run, whose places are their results'
 /// `item`.
-std::vector<ModelTest> export_models(std::span<const ListedModel> models, Frontend& frontend, Run& run);
+std::vector<ModelTest> export_models(std::span<const ListedModel> models, std::span<const Backend> backends,
+                                     Frontend& frontend, Run& run);
 
 /// A digest of the model's bytes and its weights'.
 std::string content_of(const Model& model);

@@ -45,11 +45,11 @@ std::vector<ModelBaseline> time_model(const ModelsSettings& settings, const Mode
   for (const auto& timed : timed_backends) graph.workers.push_back({.worker = timed.worker});
   if (settings.timed.contains("reference")) {
     // A new process, whose peak memory is this model's.
-    lane.reference().stop();
-    graph.workers.push_back({.worker = &lane.reference()});
+    lane.reference(test.model->format()).stop();
+    graph.workers.push_back({.worker = &lane.reference(test.model->format())});
   }
   time_graphs(lane, {&graph, 1}, pace);
-  lane.reference().drop_programs();
+  lane.reference(test.model->format()).drop_programs();
 
   const TimedInputs inputs{.batch = batch_of(*test.model, sample), .data_type = data_type_of(test_case)};
   std::vector<ModelBaseline> baselines;

@@ -10,6 +10,7 @@ namespace opsieve::cli {
 inline OpsSettings ops_settings(RunSettings run, ZooArguments zoo, const Settings& config,
                                 const std::filesystem::path& being_written = {}) {
   OpsSettings settings{.run = std::move(run), .suites = take_suites(zoo.sources, being_written)};
+  zoo.aim_at(settings.run.backends);
   if (settings.suites.empty() || !zoo.sources.empty()) settings.zoo = zoo.find_for_ops(config);
   return settings;
 }

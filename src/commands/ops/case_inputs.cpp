@@ -194,7 +194,7 @@ bool CaseInputs::ask_judges(const std::function<std::expected<std::vector<Feed>,
   truths_.clear();
   reference_ = {.status = Status::not_run};
   is_bounded_ = is_invalid_ = false;
-  if (!lane_.oracle_judges()) return ask_reference(data);
+  if (!oracle_judges()) return ask_reference(data);
   const auto* truths = truths_for({}, false);
   const auto& first = truths_.begin()->second;
   if (truths == nullptr && first.error().kind == NoTruth::Kind::invalid) {
@@ -243,7 +243,7 @@ bool CaseInputs::ask_reference(std::string_view data) {
   const auto& op = case_.qualified_op;
   if (reference_.status == Status::unsupported) {
     problem_ = fmt::format("{} is unsupported by the reference{} ({}); give --reference a back end that runs it", op,
-                           lane_.oracle_judges() ? " and the oracle" : "", reference_.message);
+                           oracle_judges() ? " and the oracle" : "", reference_.message);
   } else if (reference_.status == Status::timeout || reference_.status == Status::oom) {
     problem_ = fmt::format("the reference could not finish {}: {}; raise that limit", op, reference_.message);
   } else if (reference_.status != Status::pass) {
@@ -278,12 +278,13 @@ Verdict CaseInputs::judge(std::span<const Value> actual, const Tolerance& tolera
   const auto* sample = is_bounded_ ? truths_for(tolerance, false) : nullptr;
   if (reference_.status == Status::pass) {
     auto screened = by(JudgedBy::reference, as_truths(reference_.outputs));
-    if (!lane_.oracle_judges() || (screened.status == Status::pass && sample == nullptr)) return screened;
+    if (!oracle_judges() || (screened.status == Status::pass && sample == nullptr)) return screened;
     if (screened.status == Status::pass && by(JudgedBy::oracle, *sample).status == Status::pass) {
       screened.judged_by = JudgedBy::oracle;
-      add_note(screened,
-               fmt::format("the oracle judged a sample of {}, with the first and the last, and the reference all",
-                           counted(sample->at(0).value.tensors.at(0).type.count(), "value")));
+      add_note(screened, fmt::format("{} judged a sample of {}, with the first and the last, and {} all",
+                                     format_ == GraphFormat::aten ? "bounds for each element" : "the oracle",
+                                     counted(sample->at(0).value.tensors.at(0).type.count(), "value"),
+                                     format_ == GraphFormat::aten ? "one bound" : "the reference"));
       return screened;
     }
     if (truths_for(tolerance, true) == nullptr)
@@ -307,7 +308,7 @@ Verdict CaseInputs::judge(std::span<const Value> actual, const Tolerance& tolera
 }
 
 void CaseInputs::add_second_opinion(std::span<const Value> actual, const Tolerance& tolerance, Verdict& verdict) {
-  const auto* truths = lane_.oracle_judges() ? nullptr : truths_for(tolerance, true);
+  const auto* truths = oracle_judges() ? nullptr : truths_for(tolerance, true);
   if (truths == nullptr) return;
   const auto agrees_with = [&](std::span<const Value> outputs) {
     const auto* operand = job_.first_operand ? &*job_.first_operand : nullptr;
@@ -325,7 +326,7 @@ DataSet CaseInputs::data_set(const Tolerance& tolerance) {
   DataSet set{.feeds = feeds_, .judged_by = JudgedBy::reference};
   if (!is_staged()) stage_again();
   for (const auto& own : {tolerance, Tolerance()}) {
-    const auto* truths = lane_.oracle_judges() ? truths_for(own, true) : nullptr;
+    const auto* truths = oracle_judges() ? truths_for(own, true) : nullptr;
     if (truths == nullptr) continue;
     set.expect(*truths);
     return set;

@@ -70,6 +70,7 @@ class CaseInputs {
 
  private:
   bool can_run();
+  bool oracle_judges() const { return lane_.oracle_judges(format_); }
   bool stays_finite(std::span<const Feed> feeds);
   bool borrow_from(const PlannedModel& model, const Use& use, std::uint64_t seed);
   std::expected<std::vector<Feed>, Refusal> capture(const PlannedModel& model, Tracer& tracer, const Use& use) const;
@@ -82,6 +83,7 @@ class CaseInputs {
   Lane& lane_;
   ModelSource models_;
   const Case& case_;
+  GraphFormat format_ = case_.cutout.format();
   std::vector<Feed> feeds_;
   Job job_;
   std::size_t staged_as_ = 0;

@@ -139,7 +139,8 @@ std::optional<CaseTrial::Tried> CaseTrial::run_feeds(const Draw& draw, std::vect
                                }};
   tried.finding =
       run_test(lane_, worker_, test_case, {.program = draw.is_of_weights ? "" : program_name, .constants_stay = true});
-  if (tried.finding.verdict.stage == "compare") tried.finding.verdict.judged_by = JudgedBy::oracle;
+  if (tried.finding.verdict.stage == "compare")
+    tried.finding.verdict.judged_by = lane_.judge_of(job.format(), JudgedBy::oracle);
   return tried;
 }
 

@@ -8,6 +8,7 @@
 #include "commands/common/session.h"
 #include "commands/ops/arguments.h"
 #include "commands/ops/ops.h"
+#include "commands/train/arguments.h"
 #include "results/result.h"
 
 namespace opsieve::cli {
@@ -31,6 +32,8 @@ class Ops final : public Subcommand {
     arguments_.settings.declare_all(grammar);
     grammar.add("--depth", depth_, takes::whole_number(1, 16, "6"),
                 "Also run connected groups of up to N nodes, for bugs in fusions (default 1)");
+    grammar.flag("--train", train_, "Cut a training step: forward, backward and the optimizer's update");
+    training_.declare(grammar);
     grammar.flag("--benchmark", benchmark_, "Time each configuration, and rank them by time x uses");
     grammar.flag("--list", list_, "Print the selected cases, and run none");
     grammar.flag("--json", json_, "With --list: a line of JSON for each planned result");
@@ -42,6 +45,8 @@ class Ops final : public Subcommand {
     Session session{arguments_, typed};
     if (json_ && !list_)
       throw UserError("--json goes with --list", "a run writes results.json in the folder that -o names");
+    training_.require(train_);
+    if (train_) zoo_.train(training_.settings(1));
     auto settings = ops_settings(session.settings(), zoo_, session.config());
     settings.depth = depth_;
     settings.benchmark = benchmark_;
@@ -59,6 +64,8 @@ class Ops final : public Subcommand {
  private:
   ZooArguments zoo_;
   RunArguments arguments_;
+  TrainingArguments training_;
+  bool train_ = false;
   std::size_t depth_ = 1;
   bool benchmark_ = false;
   bool list_ = false;

@@ -229,8 +229,18 @@ void OpPlan::add_model(std::size_t model, Evaluator& evaluator, Spool& occurrenc
 /// `result` has every use of the case.
 void OpPlan::add_case(Result result, Run& run) {
   if (!is_symbolic(result)) ++(result.kind == ResultKind::group ? groups_ : singles_);
+  const auto format = format_of_domain(result.info.domain);
+  if (format == GraphFormat::mlir)
+    throw UserError(result.uses[0].model + " is MLIR, which opsieve runs only whole", "give it to `opsieve models`");
   const auto add = [&] {
     for (const auto& backend : settings_.run.backends) {
+      if (!backend.takes(format)) {
+        for (const auto& use : result.uses) {
+          if (const auto* entry = entries_[model_of(use)]; entry == nullptr || !entry->has_twin)
+            backend.require_taking(format, use.model);
+        }
+        continue;
+      }
       result.backend = backend.spec.label;
       run.results.add(result);
     }

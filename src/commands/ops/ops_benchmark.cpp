@@ -27,7 +27,7 @@ class Batch {
     TimedGraph graph{.cutout = &tested->cutout,
                      .program = std::to_string(places[0]),
                      .feeds = [feeds = std::vector(std::from_range, feeds)] { return feeds; },
-                     .workers = {{.worker = &lane_.reference()}}};
+                     .workers = {{.worker = &lane_.reference(tested->cutout.format())}}};
     for (const auto place : places)
       graph.workers.push_back({.worker = &lane_.backend(run_.backend_place(run_.results.at(place).backend))});
     bytes_ += tested->bytes;
@@ -52,6 +52,7 @@ class Batch {
       }
     }
     lane_.reference().drop_programs();
+    lane_.eager().drop_programs();
     for (std::size_t i = 0; i < run_.backends.size(); ++i) lane_.backend(i).drop_programs();
     graphs_.clear();
     timed_.clear();

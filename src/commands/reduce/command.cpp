@@ -203,6 +203,7 @@ class Reduce final : public Subcommand {
     if (!fs::exists(model_, error) && slug(model_) == model_ && !model_.ends_with(".onnx"))
       return reproduce_stored_case(model_, config.store, settings_.backends(), scratch, run_another) / "model.onnx";
     zoo_.sources = {model_};
+    zoo_.aim_at(settings_from(config).backends);
     const auto entries = zoo_.find(config);
     if (entries.size() != 1)
       throw UserError(fmt::format("{} holds {}", model_, counted(entries.size(), "model")),

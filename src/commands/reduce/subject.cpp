@@ -32,6 +32,7 @@ void take_bounds(const std::vector<std::vector<Tensor>>& bounds, DataSet& sample
 ModelUnderTest::ModelUnderTest(const fs::path& model, const std::optional<Recorded>& recorded,
                                const RunSettings& settings, std::optional<std::int64_t> batch)
     : settings_(settings), recorded_(recorded), batch_(batch), model_(load(model)), pool_(settings) {
+  for (const auto& backend : settings.backends) backend.require_taking(model_->format(), model.string());
   pool_.identify(run_);
 }
 

@@ -123,7 +123,8 @@ class CallTask final : public engine::Task {
 
   void check_export() {
     ++reference_runs;
-    graph_.export_problem = opsieve::check_export(lane_, [&](Worker& worker) { return judge_.run(lane_, worker, {}); });
+    graph_.export_problem = opsieve::check_export(lane_, graph_.stored->format(),
+                                                  [&](Worker& worker) { return judge_.run(lane_, worker, {}); });
   }
 
   CapturedGraph& graph_;
@@ -157,7 +158,7 @@ class GraphsCommand final : public engine::Command {
   }
 
   bool next_round(engine::Context& context) override {
-    channel_.reply(Json::object());
+    channel_.reply({{"graphs", name_of(settings_.backends[0].format())}});
     while (!request_.contains("finish") && !(request_ = channel_.next_request()).contains("finish")) {
       auto& graph = graph_for(context);
       if (graph.result.verdict.status != Status::skipped) check(graph, context);
@@ -251,6 +252,8 @@ class GraphsCommand final : public engine::Command {
 std::unique_ptr<engine::Command> graphs_command(const RunSettings& settings, GraphChannel channel, fs::path zoo) {
   if (settings.backends.size() != 1)
     throw UserError("torch.compile runs on one back end", R"(name one, as in options={"backend": "openvino"})");
+  if (settings.backends[0].accepts == listed_dialect)
+    throw UserError("dialect=list needs a model list", "name one, as in dialect=linalg");
   return std::make_unique<GraphsCommand>(settings, std::move(channel), std::move(zoo));
 }
 

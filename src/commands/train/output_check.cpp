@@ -13,16 +13,21 @@ namespace {
 /// Beyond this share, the user is told that a fault could hide in the allowance.
 constexpr double noticeable_allowance = 0.02;
 
-/// A constant factor, which a wrong divisor or a doubled term gives, is worth more than any one element.
-std::string factor_text(const Tensor& actual, const Tensor& expected, const Metrics& metrics) {
-  if (std::abs(metrics.pcc.value_or(0)) < 0.99999) return {};
+/// The factor that brings the expected values nearest to the actual ones.
+double gain_of(const Tensor& actual, const Tensor& expected) {
   double product = 0;
   double square = 0;
   for (std::size_t i = 0; i < expected.type.part_count(); ++i) {
     product += actual.number(i) * expected.number(i);
     square += expected.number(i) * expected.number(i);
   }
-  const double factor = product / square;
+  return product / square;
+}
+
+/// A constant factor, which a wrong divisor or a doubled term gives, is worth more than any one element.
+std::string factor_text(const Tensor& actual, const Tensor& expected, const Metrics& metrics) {
+  if (std::abs(metrics.pcc.value_or(0)) < 0.99999) return {};
+  const double factor = gain_of(actual, expected);
   return std::isgreater(std::abs(factor - 1), 1e-3) ? fmt::format("{:.4g} times eager PyTorch's; ", factor) : "";
 }
 
@@ -33,6 +38,7 @@ std::vector<Allowance> Allowance::list_from(const Json& json, std::size_t output
   for (const auto& item : json) {
     allowances.push_back({.absolute = item.value("absolute", 0.0), .count = item.value("count", 0U)});
     if (item.contains("relative")) allowances.back().relative = item["relative"].get<double>();
+    if (item.contains("gain")) allowances.back().gain = item["gain"].get<double>();
   }
   allowances.resize(outputs);
   return allowances;
@@ -66,12 +72,16 @@ OutputCheck check_output(std::size_t output, const Value& actual, const Value& e
   if (verdict.status == Status::pass && allowance.relative && !has_own_atol && verdict.metrics.snr_db) {
     // One ReLU that tips over widens the bound of every element, but barely moves the whole.
     const double distance = std::pow(10, -*verdict.metrics.snr_db / 20);
-    if (distance > (2 * check.bound.rtol) + *allowance.relative) {
+    // In half precision the noise can be as large as the gradient, but it does not point along it.
+    const double gain = allowance.gain ? gain_of(got, wanted) : 1;
+    const bool is_scaled = std::isgreater(std::abs(gain - 1), check.bound.rtol + allowance.gain.value_or(0));
+    if (is_scaled || distance > (2 * check.bound.rtol) + *allowance.relative) {
       verdict.status = Status::mismatch;
       verdict.metrics.severity = Severity{.error = distance};
       check.bound.atol -= allowance.absolute;
       verdict.difference = Difference::of(Difference::Kind::values);
-      verdict.message = fmt::format("off by {:.2g}% as a whole", 100 * distance);
+      verdict.message = fmt::format("off by {:.3g}% as a whole", 100 * distance);
+      if (is_scaled) verdict.message += fmt::format(", with a gain of {:.3g}", gain);
     }
   }
   if (verdict.status != Status::pass) {

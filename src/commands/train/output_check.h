@@ -16,6 +16,7 @@ namespace opsieve {
 struct Allowance {
   double absolute = 0;             // any one float
   std::optional<double> relative;  // the whole, by its norm; nothing for an output that is only rounding error
+  std::optional<double> gain;      // how far the whole may be scaled, which noise barely does
   std::size_t count = 0;           // of integers, such as the indices of maxima
 
   /// An array with one object for each output.

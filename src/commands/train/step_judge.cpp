@@ -13,6 +13,7 @@ namespace opsieve {
 namespace {
 
 constexpr std::string_view gradient_prefix = "grad.";
+constexpr std::string_view parameter_prefix = "new_param.";
 constexpr std::size_t most_named = 6;
 /// Of an update's size. Adam's bias correction alone loses four digits in single precision.
 constexpr double update_rtol = 1e-3;
@@ -36,12 +37,16 @@ std::string what_is_wrong(std::string_view phase, std::span<const std::string> s
 
 }  // namespace
 
+bool has_own_update(const Json& metadata) { return metadata["training"].value("own_update", false); }
+
 StepJudge::StepJudge(const StoredGraph& graph, const Json& metadata, Tolerance tolerance)
     : graph_(graph), metadata_(metadata), tolerance_(std::move(tolerance)) {
   // Gradients are stored in single precision even then.
-  if (metadata["data_type"] == "f16") {
-    tolerance_.narrowest = DType::f16;
-    if (!tolerance_.rtol) tolerance_.rtol = default_rtol(DType::f16);
+  const auto narrowest =
+      metadata["data_type"] == "f16" ? DType::f16 : (metadata["data_type"] == "bf16" ? DType::bf16 : DType::undefined);
+  if (narrowest != DType::undefined) {
+    tolerance_.narrowest = narrowest;
+    if (!tolerance_.rtol) tolerance_.rtol = default_rtol(narrowest);
   }
   for (const auto& name : graph.input_names()) inputs_.emplace(name, inputs_.size());
   for (const auto& name : graph.output_names()) outputs_.emplace(name, outputs_.size());
@@ -78,22 +83,39 @@ void StepJudge::check_update(const std::string& parameter, const Optimizer& opti
   }
   for (std::size_t k = 0; k < after.size(); ++k) {
     const auto expected = Value::of(Tensor::of_numbers(before[k]->type, moved[k]));
-    const double rounding = last_places(before[k]->type.dtype);
-    auto tolerance = tolerance_;
-    double share = rounding;
-    if (k == 0) {
-      // The usual share of a parameter would be more than its whole update. And a tolerance that would also pass an
-      // update of all zeros does not count.
-      const double rtol = tolerance_.rtol.value_or(0);
-      const double atol = tolerance_.atol.value_or(0);
-      const bool counts = atol + (rtol * largest[0]) < largest[0];
-      tolerance = {.rtol = rounding, .atol = counts ? atol : 0};
-      share = std::max({update_rtol, rounding, counts ? rtol : default_rtol(tolerance_.narrowest)});
-    }
-    checks.push_back(
-        check_output(after[k], actual[after[k]], expected, tolerance, {.absolute = share * largest.at(k)}));
+    checks.push_back(check_new_state(after[k], actual[after[k]], expected, largest.at(k)));
     checks.back().follows_own_gradient = true;
   }
+}
+
+void StepJudge::check_own_update(const StoredData& data, std::span<const Value> actual,
+                                 std::vector<OutputCheck>& checks) const {
+  for (std::size_t output = 0; const auto& name : graph_.output_names()) {
+    const auto& after = data.expected[output].tensors.at(0);
+    const auto input = inputs_.find(name.substr(std::string_view("new_").size()));
+    const auto& before = input != inputs_.end() ? data.inputs[input->second].tensors.at(0) : after;
+    const auto largest = [](const Tensor& tensor) { return compare(tensor, tensor, {}).max_expected; };
+    const double size = name.starts_with(parameter_prefix) ? compare(after, before, {}).max_abs_error
+                                                           : std::max(largest(before), largest(after));
+    checks.push_back(check_new_state(output, actual[output], data.expected[output], size));
+    ++output;
+  }
+}
+
+OutputCheck StepJudge::check_new_state(std::size_t output, const Value& actual, const Value& expected,
+                                       double largest) const {
+  const auto dtype = expected.tensors.at(0).type.dtype;
+  const double rounding = is_float(dtype) ? last_places(dtype) : 0;
+  if (!graph_.output_names()[output].starts_with(parameter_prefix))
+    return check_output(output, actual, expected, tolerance_, {.absolute = rounding * largest});
+  // The usual share of a parameter would be more than its whole update. And a tolerance that would also pass an update
+  // of all zeros does not count.
+  const double rtol = tolerance_.rtol.value_or(0);
+  const double atol = tolerance_.atol.value_or(0);
+  const bool counts = atol + (rtol * largest) < largest;
+  const double share = std::max({update_rtol, rounding, counts ? rtol : default_rtol(tolerance_.narrowest)});
+  return check_output(output, actual, expected, {.rtol = rounding, .atol = counts ? atol : 0},
+                      {.absolute = share * largest});
 }
 
 StepVerdict StepJudge::conclude(std::size_t step, std::span<const OutputCheck> checks) const {
@@ -147,18 +169,15 @@ StepVerdict StepJudge::judge(std::size_t step, const StoredData& data, std::span
     if (phase_of(names[i]) != "update")
       checks.push_back(check_output(i, outputs[i], data.expected[i], tolerance_, allowed[i]));
   }
-  const Optimizer optimizer{metadata_["training"]["optimizer"], step};
-  for (const auto& name : names) {
-    if (name.starts_with(gradient_prefix)) check_update(parameter_of(name), optimizer, data, outputs, checks);
+  if (!has_own_update(metadata_)) {
+    const Optimizer optimizer{metadata_["training"]["optimizer"], step};
+    for (const auto& name : names) {
+      if (name.starts_with(gradient_prefix)) check_update(parameter_of(name), optimizer, data, outputs, checks);
+    }
+  } else if (checks.empty()) {
+    check_own_update(data, outputs, checks);
   }
   return conclude(step, checks);
-}
-
-void StepJudge::carry_state(std::span<const Value> outputs, std::vector<Value>& inputs) const {
-  for (const auto& [name, place] : inputs_) {
-    const auto output = outputs_.find("new_" + name);
-    if (output != outputs_.end()) inputs[place] = outputs[output->second].owned();
-  }
 }
 
 }  // namespace opsieve

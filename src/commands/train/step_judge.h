@@ -15,6 +15,10 @@ struct StepVerdict {
   std::vector<OutputCheck> wrong;  // in that phase, the most telling first
 };
 
+/// Whether each step's update is a graph of its own, which reads eager PyTorch's gradients. That is so with a user's
+/// optimizer and with clipping, whose arithmetic opsieve does not know.
+bool has_own_update(const Json& metadata);
+
 /// The graph's inputs and outputs are named as in python/opsieve/training/step.py.
 class StepJudge {
  public:
@@ -29,12 +33,12 @@ class StepJudge {
     return Allowance::list_from(metadata_["allowances"].at(step - 1), outputs_.size());
   }
 
-  /// Replaces the state among `inputs` with the new state among `outputs`.
-  void carry_state(std::span<const Value> outputs, std::vector<Value>& inputs) const;
-
  private:
   void check_update(const std::string& parameter, const Optimizer& optimizer, const StoredData& data,
                     std::span<const Value> actual, std::vector<OutputCheck>& checks) const;
+  void check_own_update(const StoredData& data, std::span<const Value> actual, std::vector<OutputCheck>& checks) const;
+  /// `largest` is a parameter's largest change, or else the largest of the terms that make up a state.
+  OutputCheck check_new_state(std::size_t output, const Value& actual, const Value& expected, double largest) const;
   StepVerdict conclude(std::size_t step, std::span<const OutputCheck> checks) const;
 
   const StoredGraph& graph_;

@@ -23,6 +23,7 @@ class StoredGraph {
   explicit StoredGraph(std::filesystem::path folder);
 
   const std::filesystem::path& folder() const { return folder_; }
+  GraphFormat format() const { return whole_.cutout.format(); }
   std::size_t node_count() const { return node_count_; }
   std::span<const std::string> input_names() const {
     return std::span(whole_.cutout.operand_names).first(input_count_);

@@ -20,10 +20,11 @@
 namespace opsieve {
 namespace {
 
-/// One source with one kind of shapes.
+/// One source with one kind of shapes, in one format.
 struct TrainedVariant {
   std::size_t source = 0;
   Shapes shapes = Shapes::fixed;
+  GraphFormat format = GraphFormat::onnx;
   Tolerance tolerance;
   Exported exported;
   std::unique_ptr<StoredGraph> graph;
@@ -40,13 +41,21 @@ std::size_t step_of(const Result& result) { return result.variant.as<StepVariant
 /// Runs and judges the steps of one variant on one back end. Its first task checks the export on the reference.
 class StepTask final : public engine::Task {
  public:
-  StepTask(TrainedVariant& variant, Lane& lane, Worker& worker)
+  /// `own` is the back end with the model's own settings, if it has any.
+  StepTask(TrainedVariant& variant, Lane& lane, Worker& usual, std::optional<Backend> own, const Limits& limits)
       : variant_(variant),
-        training_(*variant.graph, variant.exported.metadata, variant.tolerance.in(worker.backend().precision), lane,
-                  worker) {
+        own_backend_(std::move(own)),
+        own_worker_(own_backend_ ? std::make_unique<Worker>(*own_backend_, lane.memory(), limits) : nullptr),
+        training_(*variant.graph, variant.exported.metadata, variant.tolerance.in(usual.backend().precision), lane,
+                  own_worker_ ? *own_worker_ : usual) {
+    if (own_worker_) own_worker_->trace_into(usual.dependencies());
     std::call_once(variant.checked, [&] {
       variant.export_problem = check_training_export(*variant.graph, variant.exported.metadata, lane);
     });
+  }
+
+  Worker* worker_for(const Result& /*result*/, Worker* usual) override {
+    return own_worker_ ? own_worker_.get() : usual;
   }
 
   Finding attempt(const Result& result, Worker* worker) override {
@@ -99,8 +108,10 @@ class StepTask final : public engine::Task {
   }
 
   const TrainedVariant& variant_;
+  std::optional<Backend> own_backend_;
+  std::unique_ptr<Worker> own_worker_;
   TrainingRun training_;
-  std::map<std::string, std::vector<OutputCheck>> wrong_;  // by result
+  std::map<std::string, TrainingRun::Wrong> wrong_;  // by result
   /// A step that gave no outputs and left nothing compiled, and what the later ones get without running.
   std::optional<std::pair<std::string, Finding>> unusable_;
   std::span<const Result> steps_;
@@ -135,6 +146,7 @@ class TrainCommand final : public engine::Command {
     const auto& variant = variants_[result.item];
     KeyBuilder key{1};
     key.add("result", result.id).add("export", variant.exported.content_digest);
+    if (const auto own = own_backend(result)) key.add("back end", own->spec.text);
     return {.key = key.add("tolerance", variant.tolerance.text()).finish(),
             .unit = hash64(fmt::format("{} {}", result.item, result.backend)),
             .bytes = variant.bytes,
@@ -144,7 +156,8 @@ class TrainCommand final : public engine::Command {
   std::unique_ptr<engine::Task> open(const Result& first, engine::Context& context) override {
     auto& lane = context.lane();
     return std::make_unique<StepTask>(variants_[first.item], lane,
-                                      lane.backend(context.run().backend_place(first.backend)));
+                                      lane.backend(context.run().backend_place(first.backend)), own_backend(first),
+                                      settings_.run.limits);
   }
 
   void finish(engine::Context& context) override {
@@ -155,6 +168,14 @@ class TrainCommand final : public engine::Command {
   }
 
  private:
+  /// Of a list's row, only the dialect changes how a step is compiled.
+  std::optional<Backend> own_backend(const Result& result) const {
+    const auto label_of = [](const Backend& backend) -> const std::string& { return backend.spec.label; };
+    const auto& entry = settings_.sources[variants_[result.item].source];
+    return ModelSettings{.dialect = ModelSettings::of(entry, Json::object()).dialect}.adapted(
+        *std::ranges::find(settings_.run.backends, result.backend, label_of), settings_.definitions);
+  }
+
   void add_source(const ZooEntry& entry, Run& run) {
     run.models.push_back({.name = entry.name,
                           .path = entry.source ? entry.source->text() : entry.path.string(),
@@ -176,11 +197,13 @@ class TrainCommand final : public engine::Command {
     }
     for (const auto shapes : {Shapes::fixed, Shapes::dynamic}) {
       if (shapes == Shapes::dynamic && !settings_.dynamic && !entry.row) continue;
-      result.item = variants_.size();
-      variants_.emplace_back(run.models.size() - 1, shapes, tolerance_for(entry));
       result.variant.put({"shapes", shapes == Shapes::fixed ? "static" : "dynamic"});
-      for (const auto& backend : run.backends) {
-        result.backend = backend.label;
+      std::map<GraphFormat, std::size_t> items;
+      for (const auto& backend : settings_.run.backends) {
+        const auto [item, is_new] = items.try_emplace(backend.format(), variants_.size());
+        if (is_new) variants_.emplace_back(run.models.size() - 1, shapes, backend.format(), tolerance_for(entry));
+        result.item = item->second;
+        result.backend = backend.spec.label;
         for (std::size_t step = 1; step <= settings_.steps; ++step) {
           result.variant.put({"step", step});
           run.results.add(result);
@@ -208,7 +231,7 @@ class TrainCommand final : public engine::Command {
   void export_variant(TrainedVariant& variant, ModelInfo& model) {
     const auto& source = settings_.sources[variant.source].source;
     if (!source) return;
-    const auto& exported = variant.exported = frontend_.export_model(*source, variant.shapes);
+    const auto& exported = variant.exported = frontend_.export_model(*source, variant.shapes, variant.format);
     variant.export_problem = exported.failure;
     if (exported.failure && exported.has_fixed_shapes)
       model.warnings.push_back("it has no dynamic variant, since " + exported.failure->message);
@@ -237,6 +260,8 @@ class TrainCommand final : public engine::Command {
         const bool exists = variant->graph || !variant->exported.has_fixed_shapes;
         if (!exists || !withdrawn.insert(result.item).second) continue;
         result.variant.erase("step");
+        // The same model's ONNX export may have failed too.
+        if (variant->format == GraphFormat::aten) result.variant.put({"graphs", "aten"});
         result = {.kind = result.kind,
                   .case_id = result.case_id,
                   .variant = result.variant,

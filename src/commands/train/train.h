@@ -15,7 +15,8 @@ struct TrainSettings {
   RunSettings run;
   std::vector<ZooEntry> sources;
   std::size_t steps = 3;
-  bool dynamic = false;  // besides static; a list's rows always have both
+  bool dynamic = false;
+  Json definitions;  // the config's `backends`  // besides static; a list's rows always have both
 };
 
 /// One result for each source, back end, kind of shapes and step. A failed export has one, without a back end.

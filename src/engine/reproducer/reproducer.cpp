@@ -161,6 +161,7 @@ std::string about(const BackendInfo& backend) {
 }
 
 std::string judge_of(const Reproducer& reproducer) {
+  if (reproducer.test_case.cutout.format() == GraphFormat::aten) return "computed by eager PyTorch";
   if (reproducer.test_case.samples.at(0).judged_by == JudgedBy::oracle)
     return "computed in f64 from the ONNX specification";
   return reproducer.reference.label.empty() ? "stored with the model" : about(reproducer.reference);
@@ -189,6 +190,8 @@ std::string bug_report(const Reproducer& reproducer, bool has_script, bool has_o
       reproducer.sample, reproducer.actual.empty() ? "" : " `actual/` holds what came out instead.");
   text += block(has_script ? std::vector<std::string>{"python reproduce.py    # or: opsieve replay ."}
                            : std::vector<std::string>{"opsieve replay ."});
+  if (reproducer.test_case.cutout.format() != GraphFormat::onnx)
+    text += "\nNothing was converted to ONNX: `model.onnx` is only an envelope for the graph and its weights.\n";
   if (!reproducer.adapter.empty()) text += "\nThe script calls the compiler through `adapter.py`.\n";
   if (!reproducer.before.empty()) {
     text += fmt::format(
@@ -219,16 +222,30 @@ std::vector<std::vector<std::vector<Tensor>>> read_bounds(const fs::path& folder
   return all;
 }
 
-/// The script that needs no opsieve. Empty for a toolchain, and for a worker of the user's own.
-std::string standalone_script(const BackendInfo& backend) {
-  const auto* kind = find_backend_kind(backend.kind);
-  if (kind == nullptr || kind->script.empty()) return {};
-  // The two parts are modules of their own only so that they can be checked.
-  auto text = read_file(installed_file("python/opsieve/standalone/check.py")) + "\n\n";
+/// Writes the script that needs no opsieve. A toolchain has none, and nor has a worker of the user's own.
+bool write_script(const Reproducer& reproducer, const FileSink& write) {
+  const auto* kind = find_backend_kind(reproducer.backend.kind);
+  if (kind == nullptr || kind->script.empty()) return false;
+  const bool starts_with_graph = !kind->script_start.empty();
+  const auto modules = installed_file("python/opsieve/standalone");
+  const auto start = starts_with_graph ? reproducer.intermediates / kind->script_start : modules / "check.py";
+  if (std::error_code error; !start.is_absolute() || !fs::exists(start, error)) return false;
+  auto text = read_file(start) + "\n\n";
+  constexpr std::string_view own_import = "from opsieve.standalone.";
   for (const auto& line : split(read_file(installed_file("backends") / kind->name / kind->script), '\n')) {
-    if (!line.starts_with("from opsieve.")) text += line + "\n";
+    if (!line.starts_with(own_import)) {
+      text += line + "\n";
+    } else if (starts_with_graph) {
+      // That script stays short, with its helpers beside it. In any other, they are the first half.
+      const auto rest = line.substr(own_import.size());
+      const auto file = rest.substr(0, rest.find(' ')) + ".py";
+      write(file, read_file(modules / file));
+      text += "from " + rest + "\n";
+    }
   }
-  return text + "\nif __name__ == \"__main__\":\n    sys.exit(check(prepare))\n";
+  write("reproduce.py", text + (starts_with_graph ? "\nif __name__ == \"__main__\":\n    raise SystemExit(main(Case))\n"
+                                                  : "\nif __name__ == \"__main__\":\n    sys.exit(check(prepare))\n"));
+  return true;
 }
 
 }  // namespace
@@ -288,10 +305,9 @@ void write_reproducer(const Reproducer& reproducer, const FileSink& write) {
   scrub(record);
   record.update(json_of(reproducer.details));
   write(reproducer_file, json_text(record, 2) + "\n");
-  const auto script = standalone_script(reproducer.backend);
-  if (!script.empty()) write("reproduce.py", script);
+  const bool has_script = write_script(reproducer, write);
   if (!reproducer.adapter.empty()) write("adapter.py", reproducer.adapter);
-  write("README.md", without_local_paths(bug_report(reproducer, !script.empty(), has_own_weights)));
+  write("README.md", without_local_paths(bug_report(reproducer, has_script, has_own_weights)));
 }
 
 std::optional<Recorded> read_reproducer(const fs::path& folder) {

@@ -81,7 +81,7 @@ void add_input(const Node& node, const Operand& operand, onnx::GraphProto& graph
 void add_seeds(Nodes& nodes) {
   for (auto& node : nodes) {
     for_each_subgraph(node, [](onnx::GraphProto& graph) { add_seeds(*graph.mutable_node()); });
-    if (!may_be_random(node) || find_attribute(node, "seed") != nullptr) continue;
+    if (!may_be_random(node) || !node.domain().empty() || find_attribute(node, "seed") != nullptr) continue;
     *node.add_attribute() =
         node.op_type() == "Dropout" ? onnx::MakeAttribute("seed", std::int64_t{1}) : onnx::MakeAttribute("seed", 1.0F);
   }
@@ -115,6 +115,19 @@ void add_empty_sequence(const Node& node, const Operand& operand, onnx::GraphPro
 }
 
 }  // namespace
+
+GraphFormat Cutout::format() const {
+  // Every job asks, so this looks for the bytes of the import in place of parsing the graph.
+  const auto import_of = [](std::string_view domain) {
+    onnx::ModelProto model;
+    import_opsets({{std::string(domain), 1}}, model);
+    return model.SerializeAsString();
+  };
+  static const auto aten = import_of(aten_domain);
+  static const auto mlir = import_of(mlir_domain);
+  return skeleton.contains(aten) ? GraphFormat::aten
+                                 : (skeleton.contains(mlir) ? GraphFormat::mlir : GraphFormat::onnx);
+}
 
 Cutout cut(const Node& node, std::vector<Operand> operands, std::span<const CutOutput> outputs, Randomness randomness) {
   auto model = lone_node(node, operands);

@@ -37,6 +37,8 @@ struct Cutout {
   std::vector<Operand> operands;
   std::vector<std::string> operand_names;
   std::size_t output_count = 0;
+
+  GraphFormat format() const;
 };
 
 enum class Randomness : std::uint8_t {

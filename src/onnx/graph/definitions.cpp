@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "onnx/aten/kin.h"
 #include "onnx/graph/canonical.h"
 
 namespace opsieve {
@@ -87,6 +88,10 @@ class Definitions::Describer {
     add_op(proto, opsets_);
     node_.signature = key_.finish();
 
+    if (node_.is_aten()) {
+      for (auto& slot : aten::slots_of(program::read_op(proto))) node_.readers.push_back({std::move(slot)});
+      return;
+    }
     node_.readers.resize(node_.inputs.size());
     for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
       if (i < node_.slot_count) {

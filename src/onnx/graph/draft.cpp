@@ -11,6 +11,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "onnx/aten/call.h"
 #include "onnx/graph/builder.h"
 #include "onnx/graph/inference.h"
 #include "onnx/graph/tensor_proto.h"
@@ -21,6 +22,7 @@ namespace {
 
 void write_draft_op(const program::Op& op, onnx::NodeProto& node) {
   node.set_op_type(op.name);
+  if (aten::is_call(op)) node.set_domain(op.domain);
   node.mutable_input()->Assign(op.inputs.begin(), op.inputs.end());
   node.mutable_output()->Assign(op.outputs.begin(), op.outputs.end());
   for (const auto& [name, attribute] : op.attributes) {
@@ -45,9 +47,9 @@ void declare_leaf(const Leaf& leaf, onnx::ValueInfoProto& into) {
 onnx::ModelProto model_with_ops(const Draft& draft) {
   onnx::ModelProto model;
   model.set_producer_name("opsieve");
-  import_opsets({{"", draft.opset}}, model);
+  import_opsets({{draft.domain, draft.opset}}, model);
   // From IR 4 on, an initializer need not be an input as well.
-  int version = std::max(4, ir_version_for("", draft.opset));
+  int version = std::max(4, ir_version_for(draft.domain, draft.opset));
   for (const auto& leaf : draft.leaves) version = std::max(version, info(leaf.type.dtype).ir_version);
   model.set_ir_version(version);
   auto& graph = *model.mutable_graph();
@@ -122,15 +124,26 @@ std::string op_text(const program::Op& op) {
                      listed(op.inputs));
 }
 
+Draft draft_with_ops(program::Program& program) {
+  const std::string domain{program.opsets.contains(std::string(aten_domain)) ? aten_domain : ""};
+  return {.opset = program.opsets[domain], .domain = domain, .ops = std::move(program.graph.ops)};
+}
+
 }  // namespace
 
 Draft Draft::parse(const std::string& text) {
   onnx::ModelProto model;
   if (const auto status = onnx::OnnxParser::Parse(model, text.c_str()); !status.IsOK())
     throw UserError(status.ErrorMessage());
+  // The parser takes all of "aten.add.Tensor" but its last word for a domain.
+  const bool is_aten = std::ranges::contains(model.opset_import(), aten_domain, &onnx::OperatorSetIdProto::domain);
+  for (auto& node : *model.mutable_graph()->mutable_node() | std::views::take(is_aten ? INT32_MAX : 0)) {
+    node.set_op_type(node.domain() + "." + node.op_type());
+    node.set_domain(std::string(aten_domain));
+  }
   const auto bytes = model.SerializeAsString();
   auto program = program::Program::parse(std::as_bytes(std::span(bytes)));
-  Draft draft{.opset = program.opsets[""], .ops = std::move(program.graph.ops)};
+  auto draft = draft_with_ops(program);
   for (const auto& value : model.graph().input()) draft.leaves.push_back(leaf_from(value, false));
   for (const auto& value : model.graph().value_info()) draft.leaves.push_back(leaf_from(value, true));
   for (const auto& [name, tensor] : program.graph.constants) {
@@ -143,10 +156,11 @@ Draft Draft::parse(const std::string& text) {
 
 std::optional<Draft> Draft::of(const Cutout& cutout) {
   auto program = program::Program::parse(std::as_bytes(std::span(cutout.skeleton)));
-  Draft draft{.opset = program.opsets[""], .ops = std::move(program.graph.ops)};
-  const auto is_plain = [](const program::Op& op) {
-    return op.domain.empty() && std::ranges::none_of(op.attributes | std::views::values,
-                                                     [](const auto& attribute) { return attribute.graph != nullptr; });
+  auto draft = draft_with_ops(program);
+  const auto is_plain = [&](const program::Op& op) {
+    return op.domain == draft.domain && !op.attributes.contains(aten::unspecified_attribute) &&
+           std::ranges::none_of(op.attributes | std::views::values,
+                                [](const auto& attribute) { return attribute.graph != nullptr; });
   };
   if (!program.functions.empty() || !std::ranges::all_of(draft.ops, is_plain)) return std::nullopt;
   for (const auto& [operand, name] : std::views::zip(cutout.operands, cutout.operand_names)) {
@@ -163,8 +177,9 @@ std::string Draft::text() const {
   std::array<std::vector<std::string>, 2> declared;
   for (const auto& own : leaves) declared.at(own.constant ? 1 : 0).push_back(leaf_text(own));
   const auto constants = declared[1].empty() ? "" : fmt::format(" <{}>", fmt::join(declared[1], ", "));
-  return fmt::format(R"(<opset_import: ["": {}]> g ({}) => ({}){} {{ {} }})", opset, fmt::join(declared[0], ", "),
-                     fmt::join(outputs, ", "), constants, fmt::join(ops | std::views::transform(op_text), "  "));
+  return fmt::format(R"(<opset_import: ["{}": {}]> g ({}) => ({}){} {{ {} }})", domain, opset,
+                     fmt::join(declared[0], ", "), fmt::join(outputs, ", "), constants,
+                     fmt::join(ops | std::views::transform(op_text), "  "));
 }
 
 std::string Draft::fresh_name() const {
@@ -223,6 +238,7 @@ void Draft::number_values() {
 }
 
 std::expected<DeclaredTypes, std::string> Draft::infer_types() const {
+  if (is_aten()) return {};
   auto model = model_with_ops(*this);
   auto& graph = *model.mutable_graph();
   for (const auto& own : leaves) {
@@ -277,6 +293,7 @@ std::shared_ptr<const Node> node_of(const program::Op& op, int opset) {
   write_draft_op(op, both->second);
   const auto* schema = onnx::OpSchemaRegistry::Schema(op.name, opset);
   auto& node = both->first = {.op = op.name,
+                              .domain = op.domain,
                               .qualified_op = op.name,
                               .version = schema != nullptr ? schema->since_version() : 0,
                               .opset = opset,

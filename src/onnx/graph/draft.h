@@ -1,4 +1,4 @@
-// A small graph of the default domain that is easy to edit, and its text in ONNX's own syntax.
+// A small graph that is easy to edit, and its text in ONNX's own syntax.
 #pragma once
 
 #include <expected>
@@ -23,6 +23,7 @@ using DeclaredTypes = std::map<std::string, DeclaredType>;
 
 struct Draft {
   int opset = 0;
+  std::string domain;  // of all its ops: ONNX's own, or ATen's
   std::vector<Leaf> leaves;
   std::vector<program::Op> ops;  // producers first
   std::vector<std::string> outputs;
@@ -32,6 +33,7 @@ struct Draft {
   /// Nothing if the graph has subgraphs, functions, other domains or operands that are no tensors.
   static std::optional<Draft> of(const Cutout& cutout);
   std::string text() const;
+  bool is_aten() const { return domain == aten_domain; }
 
   /// Null for a value that an op makes.
   template <typename Self>
@@ -50,6 +52,7 @@ struct Draft {
   void number_values();
 
   /// What ONNX's checker and inference make of each value that an op gives, or why they refuse the graph.
+  /// They know nothing of ATen.
   std::expected<DeclaredTypes, std::string> infer_types() const;
   /// Outputs that `declared` lacks have no type.
   Cutout cutout(const DeclaredTypes& declared) const;

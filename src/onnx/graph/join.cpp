@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "onnx/aten/call.h"
 #include "onnx/graph/proto.h"
 
 namespace opsieve {
@@ -133,6 +134,9 @@ void redeclare(Cutout& cutout, std::span<const ValueType> outputs, std::int64_t 
   for (auto& node : *graph.mutable_node()) {
     for (auto& attribute : *node.mutable_attribute()) {
       if (attribute.name() == "group" && attribute.i() == old_size) attribute.set_i(new_size);
+      if (node.domain() != aten_domain) continue;
+      const auto mapped = [&](std::int64_t size) { return size == old_size ? new_size : size; };
+      attribute.set_s(aten::with_sizes(attribute.name(), attribute.s(), mapped));
     }
   }
   cutout.skeleton = model.SerializeAsString();

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "onnx/aten/call.h"
 #include "onnx/graph/proto.h"
 #include "onnx/graph/tensor_proto.h"
 
@@ -66,6 +67,7 @@ std::vector<std::string> Node::listed_strings() const {
 std::map<std::string, std::string> Node::attribute_texts() const {
   std::map<std::string, std::string> texts;
   for (const auto& attribute : proto->attribute()) texts[attribute.name()] = attribute_text(attribute);
+  if (is_aten()) texts.erase(aten::operands_attribute);
   return texts;
 }
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/graph_format.h"
 #include "onnx/graph/opsets.h"
 #include "tensor/value.h"
 
@@ -93,7 +94,7 @@ struct Node {
   std::vector<ValueId> outputs;
 
   bool has_body = false;   // subgraphs, or a function's
-  bool is_random = false;  // itself, or anywhere in its bodies
+  bool is_random = false;  // itself, or anywhere in its bodies; or it gives memory that nothing has written
   bool has_custom_ops = false;
   /// A digest of the op, its attributes and its bodies. Names and spelled-out defaults do not change it.
   std::string signature;
@@ -108,6 +109,7 @@ struct Node {
   std::string source_op;  // the framework's op that it was exported from, where the model records that
   std::string phase;      // of a training step
 
+  bool is_aten() const { return domain == aten_domain; }
   ValueId input(std::size_t slot) const { return slot < slot_count ? inputs[slot] : no_value; }
 
   std::int64_t int_attribute(std::string_view attribute, std::int64_t fallback) const;
@@ -132,6 +134,8 @@ struct Model {
   std::shared_ptr<const onnx::ModelProto> proto;
   std::string producer;  // its name and version
   LowestStamps stamps;
+
+  GraphFormat format() const { return format_of_domain(nodes.at(0).domain); }
 };
 
 }  // namespace opsieve

@@ -4,6 +4,7 @@
 #include <onnx/defs/schema.h>
 
 #include <functional>
+#include <ranges>
 #include <unordered_map>
 
 #include "onnx/graph/tensor_proto.h"
@@ -43,16 +44,7 @@ std::vector<Op> sorted_ops(std::vector<Op> ops) {
 }
 
 std::vector<Op> read_ops(const Nodes& nodes) {
-  std::vector<Op> ops;
-  for (const auto& node : nodes) {
-    const auto domain = normal_domain(node.domain());
-    auto& op = ops.emplace_back(Op{.name = domain.empty() ? node.op_type() : qualified_op(node),
-                                   .domain = domain,
-                                   .overload = node.overload(),
-                                   .inputs = {std::from_range, node.input()},
-                                   .outputs = {std::from_range, node.output()}});
-    for (const auto& attribute : node.attribute()) op.attributes[attribute.name()] = read_attribute(attribute);
-  }
+  std::vector ops(std::from_range, nodes | std::views::transform(read_op));
   return ops.size() > 1 ? sorted_ops(std::move(ops)) : ops;
 }
 
@@ -83,6 +75,17 @@ Function read_function(const onnx::FunctionProto& proto) {
 }
 
 }  // namespace
+
+Op read_op(const onnx::NodeProto& node) {
+  const auto domain = normal_domain(node.domain());
+  Op op{.name = domain.empty() ? node.op_type() : qualified_op(node),
+        .domain = domain,
+        .overload = node.overload(),
+        .inputs = {std::from_range, node.input()},
+        .outputs = {std::from_range, node.output()}};
+  for (const auto& attribute : node.attribute()) op.attributes[attribute.name()] = read_attribute(attribute);
+  return op;
+}
 
 Attribute read_attribute(const onnx::AttributeProto& proto) {
   Attribute attribute{.integers = {std::from_range, proto.ints()},

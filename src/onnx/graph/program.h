@@ -38,6 +38,7 @@ struct Op {
 /// Its inputs, and then all that its subgraphs read.
 std::vector<std::string_view> reads_of(const Op& op);
 Attribute read_attribute(const onnx::AttributeProto& proto);
+Op read_op(const onnx::NodeProto& node);
 
 struct Declaration {
   std::string name;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "onnx/aten/call.h"
 #include "onnx/graph/opset_changes.h"
 
 namespace opsieve {
@@ -9,7 +10,8 @@ namespace opsieve {
 bool may_be_random(const onnx::NodeProto& node) {
   constexpr auto random_ops = std::to_array<std::string_view>(
       {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"});
-  if (!node.domain().empty()) return false;
+  if (!node.domain().empty())
+    return node.domain() == aten_domain && find_attribute(node, aten::unspecified_attribute) != nullptr;
   return std::ranges::contains(random_ops, node.op_type()) || (node.op_type() == "Dropout" && node.input_size() > 2);
 }
 

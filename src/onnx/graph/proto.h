@@ -32,7 +32,7 @@ inline const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, s
 inline std::string normal_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 
 inline std::string qualified_op(const onnx::NodeProto& node) {
-  return node.domain().empty() ? node.op_type() : node.domain() + "::" + node.op_type();
+  return node.domain().empty() || node.domain() == aten_domain ? node.op_type() : node.domain() + "::" + node.op_type();
 }
 
 template <typename Visit>

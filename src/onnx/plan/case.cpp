@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "onnx/aten/call.h"
 #include "onnx/plan/recipes.h"
 
 namespace opsieve {
@@ -26,6 +27,20 @@ void add_operand(const Operand& operand, KeyBuilder& key) {
   for (const auto& tensor : operand.value->tensors) key.add("value", tensor.bytes);
 }
 
+/// PyTorch leaves the order of equal values open in these.
+std::optional<Ties> aten_ties(const program::Op& op, std::size_t rank, std::optional<std::size_t> values,
+                              std::optional<std::size_t> indices) {
+  const aten::Call call{op};
+  const auto& name = call.name();
+  if (name == "argsort") indices = std::exchange(values, std::nullopt);
+  const bool sorts = name == "topk" || name == "sort" || name == "argsort";
+  if (!sorts || !indices || rank == 0 || call.integer("stable", 0) != 0) return std::nullopt;
+  return Ties{.index_output = *indices,
+              .value_output = values,
+              .axis = static_cast<std::size_t>(call.integer("dim", -1) + static_cast<std::int64_t>(rank)) % rank,
+              .any_order = call.integer("sorted", 1) == 0};
+}
+
 std::optional<Ties> ties_of(const Node& node, const OperandView& view, std::span<const CutOutput> outputs) {
   const auto* input = view.type(0);
   const auto place_of = [&](std::size_t slot) -> std::optional<std::size_t> {
@@ -34,6 +49,7 @@ std::optional<Ties> ties_of(const Node& node, const OperandView& view, std::span
   };
   if (input == nullptr) return std::nullopt;
   const auto& op = node.qualified_op;
+  if (node.is_aten()) return aten_ties(program::read_op(*node.proto), input->shape.size(), place_of(0), place_of(1));
   if (op == "ArgMax" || op == "ArgMin") {
     // That attribute exists only to say which of a tie wins.
     if (const auto axis = view.axis(0); axis && node.int_attribute("select_last_index", 0) == 0)

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "onnx/aten/kin.h"
 #include "onnx/graph/program.h"
 #include "onnx/plan/recipes.h"
 #include "tensor/elements.h"
@@ -205,8 +206,20 @@ Domain domain_of_operand(const Case& tested, std::size_t i, const program::Progr
   return domain;
 }
 
+/// With each ATen op's kin in its place.
 program::Program program_of(const Cutout& cutout) {
-  return program::Program::parse(std::as_bytes(std::span(cutout.skeleton)));
+  auto program = program::Program::parse(std::as_bytes(std::span(cutout.skeleton)));
+  for (auto& op : program.graph.ops) {
+    auto kin = aten::is_call(op) ? aten::kin_of(op) : std::nullopt;
+    if (!kin) continue;
+    // The other operands keep to their recipes.
+    for (const auto& name : op.inputs) {
+      if (!std::ranges::contains(kin->op.inputs, name)) kin->op.inputs.push_back(name);
+    }
+    op = std::move(kin->op);
+    program.opsets[""] = aten::kin_opset;
+  }
+  return program;
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ bool is_recorded(const Node& node, const Model& model, Role role, const Fact& fa
   }
   if (fact.constant) return is_short_list(type) || (type.count() == 1 && !is_lone_bias(node, model, type));
   // What an unknown op or a body does with a short list cannot be seen, and it is often a length or a shape.
-  return (node.has_body || node.definition == Definition::custom) && is_short_list(type) && type.shape.size() <= 1;
+  const bool is_opaque = node.has_body || (node.definition == Definition::custom && !node.is_aten());
+  return is_opaque && is_short_list(type) && type.shape.size() <= 1;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <initializer_list>
 
+#include "onnx/plan/aten_recipes.h"
 #include "onnx/plan/roles.h"
 
 namespace opsieve {
@@ -297,6 +298,7 @@ std::optional<Recipe> domain_of(const OperandView& view, const Slot& slot, DType
 Recipe recipe_for(const OperandView& view, const Operand& operand) {
   if (operand.type.tensors.empty()) return {};
   const auto& type = operand.type.tensors.front();
+  if (view.node().is_aten()) return aten_recipe(view, operand).value_or(general_recipe(type.dtype));
   std::vector<Slot> readers;
   for (const auto position : operand.positions) readers.append_range(view.node().readers[position]);
   for (const auto& slot : readers) {

@@ -116,6 +116,8 @@ class Walker {
 
   bool is_folded(const Node& node) const {
     if (reads_only_shape(node)) return !facts_[node.inputs[0]].data_shaped;
+    // Python computes these on sizes, and no compiler sees them.
+    if (node.is_aten() && (node.op.starts_with("python.") || node.op.starts_with("aten.sym_"))) return true;
     const bool may_train = node.op == "Dropout" && node.slot_count > 2;
     if (node.is_random || may_train || node.has_custom_ops || node.op == "DequantizeLinear") return false;
     return std::ranges::all_of(node.inputs, [this](ValueId id) { return id == no_value || facts_[id].constant; });
@@ -132,13 +134,20 @@ class Walker {
       if (value.is_output || !value.consumers.empty()) used.push_back(slot);
     }
     // TopK's values cannot be put in order without its indices.
-    return used.empty() || node.qualified_op == "TopK" ? present : used;
+    return used.empty() || node.qualified_op == "TopK" || node.op == "aten.topk.default" ? present : used;
+  }
+
+  /// PyTorch's own inference gave these.
+  std::vector<DeclaredType> stated_outputs(const Node& node) const {
+    std::vector<DeclaredType> types;
+    for (const auto id : node.outputs) types.push_back(id != no_value ? model_.values[id].declared : DeclaredType());
+    return types;
   }
 
   /// Output types by inference, and by a reference run where that stalls.
   Outputs resolve(std::size_t index, std::span<const Operand> operands) {
     const auto& node = model_.nodes[index];
-    auto inferred = infer_outputs(node, operands);
+    auto inferred = node.is_aten() ? stated_outputs(node) : infer_outputs(node, operands);
     const bool implausible = inferred && is_implausible({node, operands}, inferred->front());
     if ((!inferred || implausible) && note_misfit(index, index))
       return {.facts = std::vector<Fact>(node.outputs.size())};
@@ -155,7 +164,8 @@ class Walker {
       return outputs;
 
     const auto is_sequence = [](const Operand& operand) { return operand.type.tensor() == nullptr; };
-    outputs.data_shaped = outputs.data_shaped || node.has_body || std::ranges::any_of(operands, is_sequence);
+    outputs.data_shaped =
+        outputs.data_shaped || node.has_body || node.is_aten() || std::ranges::any_of(operands, is_sequence);
     // ONNX only lacks the inference for such a node, and a static model would declare its sizes.
     const auto is_given_late = [](const Operand& operand) { return operand.value && !operand.constant; };
     const bool sizes_are_fixed = node.definition == Definition::standard && !outputs.data_shaped &&

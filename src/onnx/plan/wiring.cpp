@@ -305,6 +305,7 @@ Case Wiring::cut_group(std::span<const std::size_t> order, bool with_graph) cons
         .add("writes", fmt::format("{}", fmt::join(member.output_names, " ")));
     made.members.push_back(node.own->id);
     made.opset = std::max(made.opset, node.own->opset);
+    if (node.own->domain == aten_domain) made.domain = aten_domain;
     for (const auto& [name, value] : with_graph ? node.own->attributes : std::map<std::string, std::string>{})
       made.attributes[member.name + "." + name] = value;
     ops.push_back(node.own->op);

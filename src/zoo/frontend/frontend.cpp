@@ -37,7 +37,7 @@ Json request_for(std::string_view task, const Source& source, const ExportOption
       {"training", options.training}};
 }
 
-fs::path home_of(const Source& source) { return source.kind == "file" ? fs::path(source.name).parent_path() : ""; }
+fs::path home_of(const Source& source) { return source.is_file() ? fs::path(source.name).parent_path() : ""; }
 
 Exported exported_from(const Json& reply, const fs::path& folder, bool cached) {
   Exported exported{.cached = cached};
@@ -68,10 +68,11 @@ void Frontend::stop() {
   python_->stop();
 }
 
-void Frontend::require_pytorch() {
+void Frontend::require_pytorch(bool for_onnx) {
   const std::scoped_lock lock{mutex_};
-  for (const char* package : {"torch", "onnx", "onnxscript", "onnxruntime"}) {
-    if (!python_->versions().contains(package)) python_->report_missing(package);
+  for (const std::string package : {"torch", "onnx", "onnxscript", "onnxruntime"}) {
+    if (!python_->versions().contains(package) && (for_onnx || package == "torch" || package == "onnx"))
+      python_->report_missing(package);
   }
 }
 
@@ -84,7 +85,7 @@ fs::path Frontend::cache_folder() const {
 
 std::string Frontend::key_of(const Json& request) {
   auto content = request;
-  if (request["kind"] == "file") {
+  if (Source{.kind = request["kind"]}.is_file()) {
     const fs::path file = request["name"].get<std::string>();
     content["name"] = file.filename().string() + file_digest(file).value_or("");
   }
@@ -115,11 +116,12 @@ std::expected<Frontend::Answer, Verdict> Frontend::ask_through_cache(const Sourc
   return Answer{.reply = std::move(*reply), .folder = entry.folder()};
 }
 
-Exported Frontend::export_model(const Source& source, Shapes shapes) {
-  auto request = request_for("export", source, settings_.options);
+Exported Frontend::export_model(const Source& source, Shapes shapes, GraphFormat format) {
+  auto request = request_for(source.kind == "mlir" ? "wrap" : "export", source, settings_.options);
+  if (format == GraphFormat::aten) request["decompose"] = settings_.options.decompose;
   request["dynamic"] = shapes == Shapes::dynamic;
   auto shown = source;
-  if (source.kind == "file") shown.name = fs::path(source.name).filename();
+  if (source.is_file()) shown.name = fs::path(source.name).filename();
   const auto name = shown.text() + (source.step.empty() ? "" : "/" + source.step);
   const Notice notice{.label = "Exporting", .text = name + (shapes == Shapes::dynamic ? ", with dynamic shapes" : "")};
   const auto answer = ask_through_cache(source, std::move(request), notice);
@@ -138,6 +140,7 @@ std::expected<Benchmark, std::string> Frontend::time_eager(const Source& source,
   if (exported.folder.empty()) return std::unexpected("it could not be exported");
   auto request = request_for("time", source, settings_.options);
   request["folder"] = exported.folder.string();
+  if (source.kind == "mlir") return std::unexpected("it is MLIR, which PyTorch cannot run");
   request["offline"] = settings_.offline;
   request["timing"] = {{"threads", timing.threads},
                        {"rounds", timing.rounds},

@@ -67,11 +67,11 @@ class Frontend {
   const FrontendSettings& settings() const { return settings_; }
 
   /// Throws UserError, which says how to get PyTorch, if the interpreter lacks it.
-  void require_pytorch();
+  void require_pytorch(bool for_onnx);
 
   /// A static export has one `test_data_set_N/`. A dynamic one has three of different sizes, of which the first has the
   /// static export's. Throws UserError only for a cache that cannot be written, or an interpreter that cannot start.
-  Exported export_model(const Source& source, Shapes shapes);
+  Exported export_model(const Source& source, Shapes shapes, GraphFormat format);
 
   /// Runs the model on the inputs of its export's `test_data_set_0/`.
   std::expected<Benchmark, std::string> time_eager(const Source& source, const Exported& exported,

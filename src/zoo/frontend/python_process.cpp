@@ -17,14 +17,6 @@ namespace {
 
 constexpr double start_seconds = 120;
 
-/// Without the environment for PyTorch, any Python will do to list a file's functions and to say what is missing.
-std::string default_interpreter() {
-  if (auto chosen = environment_variable("OPSIEVE_TORCH_PYTHON"); !chosen.empty()) return chosen;
-  std::error_code error;
-  const auto in_checkout = fs::canonical(installed_file("python"), error).parent_path() / ".deps/torch/bin/python";
-  return fs::exists(in_checkout, error) ? fs::canonical(in_checkout).string() : installed_python();
-}
-
 Verdict failure_of(const Ending& ending, double seconds, std::string log) {
   Verdict failure{.status = Status::crash, .stage = "export", .message = ending.how, .log = std::move(log)};
   if (ending.kind == Ending::Kind::timed_out) {
@@ -43,7 +35,7 @@ Verdict failure_of(const Ending& ending, double seconds, std::string log) {
 }  // namespace
 
 PythonProcess::PythonProcess(const std::string& interpreter, bool offline)
-    : command_{.arguments = {interpreter.empty() ? default_interpreter() : interpreter,
+    : command_{.arguments = {interpreter.empty() ? torch_python() : interpreter,
                              installed_file("python/opsieve/frontend/__main__.py").string()},
                .defaults = {"PYTHONUNBUFFERED=1", "HF_HUB_DISABLE_TELEMETRY=1", "HF_HUB_DISABLE_PROGRESS_BARS=1"},
                // transformers would otherwise ask a service on the hub to convert pickled weights.
@@ -83,7 +75,7 @@ void PythonProcess::report_missing(std::string_view package) const {
 
 std::string PythonProcess::code_digest(bool training) {
   std::vector<fs::path> files;
-  for (const std::string_view package : {"frontend", "training"}) {
+  for (const std::string_view package : {"frontend", "aten", "standalone", "training"}) {
     if (package == "training" && !training) continue;
     std::error_code error;
     for (const auto& entry : fs::directory_iterator(installed_file("python/opsieve") / package, error)) {

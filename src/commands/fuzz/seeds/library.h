@@ -17,6 +17,8 @@ struct SeedText {
 
 std::span<const SeedText> op_seeds();
 std::span<const SeedText> pattern_seeds();
+/// Their opset is that of ATen's envelope, and they read no shared constant.
+std::span<const SeedText> aten_seeds();
 
 inline constexpr std::string_view shared_constants = R"(
   float zero = {0}, float one = {1}, float two = {2}, float three = {3}, float six = {6}, float half = {0.5},

@@ -1,0 +1,89 @@
+"""Writes a graph as a .pt2 file, or through torch-mlir in one of MLIR's dialects."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+
+from opsieve.aten.capture import export_module
+from opsieve.aten.source import class_from, source_of
+from opsieve.standalone.tensors import Harness, collapsed, laid_out, to_tensor
+from opsieve.worker.compiler import DiagnosticError, UnjudgedError, describe
+
+OUTPUT_TYPES = {"torch": "torch", "linalg": "linalg-on-tensors", "stablehlo": "stablehlo", "tosa": "tosa"}
+REFUSAL = re.compile(r"failed to legalize|unimplemented|not implemented|unsupported|not (yet )?supported", re.I)
+
+
+class Pure(torch.nn.Module):  # type: ignore[misc]
+    """The case as a function of contiguous tensors, which it leaves as they are."""
+
+    def __init__(self, harness: Harness, arrays: Sequence[Any], *, keeps_order: bool) -> None:
+        super().__init__()
+        self.case, self.harness, self.keeps_order = harness.module, harness, keeps_order
+        named = zip(harness.inputs, arrays)
+        self.numbers = {name: array.item() for name, array in named if name in getattr(self.case, "numbers", ())}
+
+    def prepared(self, name: str, tensor: Any) -> Any:
+        strides = self.harness.layouts.get(name, (None, 0))[0]
+        values = collapsed(tensor, strides)
+        if self.keeps_order and strides and len(strides) == tensor.ndim:
+            order = sorted(range(tensor.ndim), key=lambda axis: -strides[axis])
+            values = values.permute(order).contiguous().permute(np.argsort(order).tolist())
+        values = values.clone() if self.harness.writes else values
+        return values.expand(tensor.shape) if strides and 0 in strides else values
+
+    def forward(self, *tensors: Any) -> Any:
+        named = zip(self.harness.inputs, tensors)
+        return self.case(*(self.numbers[name] if name in self.numbers else self.prepared(name, x) for name, x in named))
+
+
+def exported(graph: onnx.GraphProto, arrays: Sequence[Any], *, keeps_order: bool) -> Any:
+    harness = Harness(class_from(source_of(graph)), graph)
+    dims = [value.type.tensor_type.shape.dim for value in graph.input]
+    axes = [{axis: dim.dim_param for axis, dim in enumerate(own) if dim.dim_param} for own in dims]
+    examples = []
+    for name, array, named in zip(harness.inputs, arrays, axes):
+        # Tracing would freeze a size of 1.
+        tensor = to_tensor(array).expand(
+            [max(size, 2) if axis in named else size for axis, size in enumerate(array.shape)]
+        )
+        # A view is traced only if the strides allow it. In MLIR, tensors then have none.
+        strides = None if keeps_order else harness.layouts.get(name, (None, 0))[0]
+        examples.append(laid_out(tensor.contiguous(), strides, 0))
+    return export_module(Pure(harness, arrays, keeps_order=keeps_order), examples, axes)
+
+
+def failure_of(error: Exception) -> Exception:
+    print(error, file=sys.stderr)
+    found = re.search(r"error: (.*)", str(error))
+    message = (found[1] if found else describe(error).strip().splitlines()[0]).split(": %")[0]
+    if op := re.search(r'torch\.operator"? ?\(?[^"\n]*"(torch\.[\w.]+)"', str(error)):
+        message = f"failed to legalize operation '{op[1]}'"
+    kind = NotImplementedError if REFUSAL.search(message) else DiagnosticError
+    return kind(f"torch-mlir: {message}")
+
+
+def lower(graph: onnx.GraphProto, arrays: Sequence[Any], dialect: str, path: Path) -> None:
+    program = exported(graph, arrays, keeps_order=dialect == "pt2")
+    if dialect == "pt2":
+        torch.export.save(program, path)
+        return
+    try:
+        from torch_mlir import fx
+    except ImportError as error:
+        raise UnjudgedError(f"{sys.executable} cannot lower it: {error}; run `pip install torch-mlir` there") from error
+    try:
+        module = fx.export_and_import(program, output_type=OUTPUT_TYPES[dialect])
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise failure_of(error) from None
+    with path.open("wb") as file:
+        module.operation.print(file=file, binary=True)

@@ -6,3 +6,8 @@ setup test test-install: .deps/torch.linked
 	.deps/torch/bin/python -I -m pip install --quiet --root-user-action=ignore --no-deps --no-cache-dir \
 	  -r environments/torch-requirements.txt --editable .
 	@touch $@
+
+# Its baseline is pytest, in PyTorch's environment.
+bench-aten: build .deps/torch.linked
+	.deps/torch/bin/python -I -m pip install --quiet --root-user-action=ignore --no-cache-dir pytest
+	$(PYTHON) bench/speed_aten.py

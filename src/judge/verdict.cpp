@@ -317,7 +317,7 @@ class Judge {
 
 bool can_judge_by(std::span<const Value> expected, const Hints& hints) {
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (std::ranges::contains(hints.open_outputs, i)) continue;
+    if (hints.means_infinity || std::ranges::contains(hints.open_outputs, i)) continue;
     if (!std::ranges::all_of(expected[i].tensors, has_finite_or_is_empty)) return false;
   }
   return true;
@@ -331,7 +331,7 @@ bool drop_loose_bounds(std::span<Truth> truths, const Hints& hints) {
   for (std::size_t i = 0; i < truths.size(); ++i) {
     auto& [value, bounds, sample] = truths[i];
     if (std::ranges::contains(hints.open_outputs, i)) continue;
-    if (!std::ranges::all_of(value.tensors, has_finite_or_is_empty)) return false;
+    if (!hints.means_infinity && !std::ranges::all_of(value.tensors, has_finite_or_is_empty)) return false;
     const auto* tensor = value.tensor();
     if (tensor != nullptr && !bounds.empty() && is_float(tensor->type.dtype) && is_loose(*tensor, bounds[0]))
       bounds.clear();

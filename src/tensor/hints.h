@@ -20,6 +20,8 @@ struct Hints {
   std::optional<Ties> ties;
   /// The op works at a scale of 1, as a sigmoid does, so its error does not shrink with a tiny result.
   bool unit_scale = false;
+  /// An argument asks for it, as for a mask, so an output may hold nothing else.
+  bool means_infinity = false;
 };
 
 }  // namespace opsieve

@@ -28,6 +28,11 @@ class Widened(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.wider = wider
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise its first use imports Dynamo, which takes seconds."""
+        return False
+
     def __torch_dispatch__(self, function: Any, _types: Any, arguments: Any = (), options: Any = None) -> Any:
         widen = lambda dtype: self.wider.get(dtype, dtype)  # noqa: E731
         arguments, options = pytree.tree_map_only(torch.dtype, widen, (arguments, options or {}))
@@ -74,10 +79,8 @@ class EagerGraph:
             return self.run(arrays)
         types = map(helper.tensor_dtype_to_np_dtype, declared) if all(declared) else [x.dtype for x in self.run(arrays)]
         try:
-            harness = self.double
             torch.manual_seed(0)
-            with in_double():
-                results = harness.run(harness.module, arrays)
+            results = self.double.run(in_double()(self.double.module), arrays)
         except RuntimeError:
             return self.run(arrays)
         wanted = (to_tensor(np.empty(0, own)).dtype for own in types)

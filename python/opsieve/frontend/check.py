@@ -56,7 +56,7 @@ class Sample:
         if not all(a.nan_to_num().equal(b.nan_to_num()) for a, b in zip(again, self.outputs.values())):
             return {}
         return {
-            name: error[output.abs() < MASK].nan_to_num(0, 0, 0)
+            name: error[(output if output.is_complex() else output.double()).abs() < MASK].nan_to_num(0, 0, 0)
             for (name, output), error in zip(self.outputs.items(), errors)
         }
 

@@ -177,6 +177,9 @@ void print_check(const Check& check, bool with_log, Console& console) {
 }
 
 bool conforms(const RunSettings& settings, const Backend& backend, Console& console) {
+  if (!backend.takes(GraphFormat::onnx))
+    throw UserError(fmt::format("the checks are ONNX, and {} takes PyTorch's graphs", backend.spec.label),
+                    "try small cases with `opsieve fuzz --count 50 -b SPEC`");
   console.paragraph("Checking", backend.spec.label);
   const auto checks = check_conformance(settings, backend);
   std::size_t wrong = 0;

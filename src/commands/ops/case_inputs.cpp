@@ -90,7 +90,7 @@ bool CaseInputs::can_run() {
 bool CaseInputs::stays_finite(std::span<const Feed> feeds) {
   ++reference_runs_;
   const auto inner = lane_.evaluate(with_all_exposed(case_.cutout), feeds).value_or(std::vector<Value>());
-  const bool means_infinity = has_infinite_constant(case_.cutout);
+  const bool means_infinity = case_.hints.means_infinity || has_infinite_constant(case_.cutout);
   return std::ranges::all_of(inner, [&](const Value& value) {
     return means_infinity ? std::ranges::none_of(value.tensors, has_nan)
                           : std::ranges::all_of(value.tensors, is_finite);

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "onnx/aten/call.h"
+#include "onnx/aten/kin.h"
 #include "onnx/plan/recipes.h"
 
 namespace opsieve {
@@ -71,13 +71,17 @@ bool has_unit_scale(const Node& node) {
   constexpr auto ops = std::to_array<std::string_view>({"Celu", "Cos", "Elu", "Erf", "GRU", "HardSigmoid", "HardSwish",
                                                         "Log", "LogSoftmax", "LSTM", "Mish", "RNN", "Selu", "Sigmoid",
                                                         "Sin", "Softplus", "Swish", "Tanh"});
-  return std::ranges::contains(ops, node.qualified_op) || node.op.ends_with("Gelu");
+  const auto kin = node.is_aten() ? aten::kin_of(program::read_op(*node.proto)) : std::nullopt;
+  const auto& op = kin ? kin->op.name : node.qualified_op;
+  return std::ranges::contains(ops, op) || op.ends_with("Gelu");
 }
 
 Hints hints_for(const Node& node, const OperandView& view, std::span<const CutOutput> outputs) {
   const bool dropout = node.qualified_op == "Dropout";
   const bool drops = dropout && view.scalar(2).value_or(0) != 0 && view.scalar(1).value_or(1) != 0;
   Hints hints{.ties = ties_of(node, view, outputs), .unit_scale = has_unit_scale(node)};
+  const auto is_infinite = [](const auto& entry) { return entry.second.ends_with("inf") || entry.second == "nan"; };
+  hints.means_infinity = node.is_aten() && std::ranges::any_of(node.attribute_texts(), is_infinite);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     // Before opset 12, Dropout's mask is unspecified outside training.
     const bool unspecified = dropout && node.version < 12 && outputs[i].slot == 1;

@@ -363,6 +363,7 @@ void Wiring::describe_outputs(std::span<const std::size_t> order, const NodeSet&
   for (std::size_t count = 0; const auto index : order) {
     const auto& node = model_.nodes[index];
     const auto& hints = node.own->hints;
+    made.hints.means_infinity = made.hints.means_infinity || hints.means_infinity;
     const bool has_ties = hints.ties.has_value();
     const auto ties = hints.ties.value_or(Ties{});
     const bool inherits = std::ranges::any_of(node.inputs, [&](ValueId id) { return open.contains(id); });

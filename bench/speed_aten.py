@@ -20,8 +20,20 @@ def baseline(folder: str, *, shares_cache: bool) -> float:
 
     def one(case: int) -> float:
         scratch = folder if shares_cache else tempfile.mkdtemp(dir=folder)
-        words = [ROOT / ".deps/torch/bin/python", "-m", "pytest", "-p", "no:cacheprovider", "-p", "no:opsieve", "-c", "/dev/null"]
-        return measure(*words, ROOT / "bench/one_aten_case.py", CASE=str(case), TMPDIR=scratch, OMP_NUM_THREADS="1").seconds
+        words = [
+            ROOT / ".deps/torch/bin/python",
+            "-m",
+            "pytest",
+            "-p",
+            "no:cacheprovider",
+            "-p",
+            "no:opsieve",
+            "-c",
+            "/dev/null",
+        ]
+        return measure(
+            *words, ROOT / "bench/one_aten_case.py", CASE=str(case), TMPDIR=scratch, OMP_NUM_THREADS="1"
+        ).seconds
 
     if shares_cache:
         one(SAMPLED)
@@ -40,8 +52,15 @@ def rows() -> Iterator[Row]:
             slow = baseline(folder, shares_cache=shares_cache)
             figures = f"{slow:.1f} a minute", f"{rate:.0f} a minute", f"{rate / slow:.1f}x", f"{LEAST_SPEEDUP}x"
             yield Row(f"Inductor, against pytest processes {work}", *figures, met=rate >= LEAST_SPEEDUP * slow)
-    share = 1 - sum(result["backend_seconds"] for result in run["results"]) / (JOBS * seconds)
-    yield Row("Share of the time outside the compiler", "", f"{share:.0%}", "", f"under {MOST_SHARE:.0%}", met=share < MOST_SHARE)
+    share = 1 - run["timing"]["backend_seconds"] / (JOBS * seconds)
+    yield Row(
+        "Share of the time outside the compiler",
+        "",
+        f"{share:.0%}",
+        "",
+        f"under {MOST_SHARE:.0%}",
+        met=share < MOST_SHARE,
+    )
 
 
 if __name__ == "__main__":

@@ -129,16 +129,10 @@ def model():
 def key_of(graph):
     (node,) = (node for node in graph.graph.nodes if node.op == "call_function")
     values = [own.meta.get("example_value", own.meta.get("val")) for own in node.all_input_nodes]
-    return node.target.overloadpacket, *((x.dtype, x.shape) for x in values)
-
-
-BY_KEY = {}
+    return node.target.overloadpacket, *((x.dtype, *map(int, x.shape)) for x in values)
 
 
 def backend(graph, _inputs):
-    for kernel in () if BY_KEY else KERNELS:
-        traced = make_fx(kernel.call, pre_dispatch=True, tracing_mode="fake")(*map(torch.clone, kernel.tensors))
-        assert BY_KEY.setdefault(key_of(traced), kernel) is kernel
     kernel = BY_KEY[key_of(graph)]
 
     class Planted(torch.fx.Interpreter):
@@ -880,3 +874,7 @@ def cum_sum_exactly(x, _):
 @right("Gelu", f32(16, 4096))
 def gelu_exactly(x):
     return gelu(x.astype(F64))
+
+
+BY_KEY = {key_of(make_fx(own.call, pre_dispatch=True)(*map(torch.clone, own.tensors))): own for own in KERNELS}
+assert len(BY_KEY) == len(KERNELS)

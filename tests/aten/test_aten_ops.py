@@ -61,6 +61,7 @@ def failures(outcome):
     return sorted((result["op"], result["status"]) for result in outcome.results if result["status"] != "pass")
 
 
+@pytest.mark.full
 def test_the_wrong_kernels_mismatch_and_the_right_ones_pass(opsieve):
     outcome = run(opsieve, "ops", f"{KERNELS}:model", "-b", f"torch:backend={KERNELS}:backend", "-o", "out")
     graph = onnx.load(outcome.json["models"][0]["path"]).graph
@@ -92,7 +93,9 @@ def test_strides_writes_in_place_and_complex_numbers_are_kept(opsieve):
     script = (folder / "reproduce.py").read_text()
     assert "aten.tanh.default(x0)" in script
     assert "opsieve" not in script
-    done = subprocess.run([TORCH_PYTHON, "reproduce.py"], cwd=folder, env=environment(opsieve), capture_output=True, check=False)
+    done = subprocess.run(
+        [TORCH_PYTHON, "reproduce.py"], cwd=folder, env=environment(opsieve), capture_output=True, check=False
+    )
     assert b"WRONG" in done.stdout, done.stderr
     assert run(opsieve, "replay", folder, "-b", "torch:backend=aot_eager").code == 0
 
@@ -103,7 +106,10 @@ def test_a_suite_holds_the_cases_and_eager_runs_never_pass(opsieve):
     assert run(opsieve, "extract", "awkward.py", "--graphs", "aten", "-o", "suite").code == 0
     backends = ["-b", "torch:backend=faults.py:unchanged", "-b", "torch:backend=faults.py:broken", "-j", "1"]
     outcome = run(opsieve, "ops", "suite", "-k", "cos", *backends, "-o", "out", TORCHDYNAMO_DISABLE="1")
-    assert [(result["status"], result["stage"]) for result in outcome.results] == [("unsupported", "compile"), ("error", "compile")]
+    assert [(result["status"], result["stage"]) for result in outcome.results] == [
+        ("unsupported", "compile"),
+        ("error", "compile"),
+    ]
     refused = run(opsieve, "ops", "suite", "-b", "onnxruntime")
     assert refused.code == 2
     assert "use -b torch" in refused.stderr
@@ -165,4 +171,7 @@ def test_inductor_passes_awkward_cases_beside_an_onnx_back_end(opsieve):
     write(opsieve, "awkward.py", AWKWARD)
     outcome = run(opsieve, "ops", "awkward.py", "-b", "torch", "-b", "onnxruntime", "-k", "tanh or mul_", "-o", "out")
     assert failures(outcome) == []
-    assert {(r["backend"], r["op"].startswith("aten.")) for r in outcome.results} == {("torch", True), ("onnxruntime", False)}
+    assert {(r["backend"], r["op"].startswith("aten.")) for r in outcome.results} == {
+        ("torch", True),
+        ("onnxruntime", False),
+    }

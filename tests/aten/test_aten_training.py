@@ -55,15 +55,31 @@ unclipped = replacing(torch.ops.aten.clamp.default, torch.ones_like)
 
 
 def statuses(outcome):
-    return {backend: [r["status"] for r in outcome.results if r["backend"] == backend] for backend in {r["backend"] for r in outcome.results}}
+    return {
+        backend: [r["status"] for r in outcome.results if r["backend"] == backend]
+        for backend in {r["backend"] for r in outcome.results}
+    }
 
 
 def test_a_user_s_optimizer_and_clipping_are_judged(opsieve):
     write(opsieve, "nets.py", MODELS)
     write(opsieve, "faults.py", FAULTS)
-    backends = ["-b", "onnxruntime", "-b", "torch:backend=faults.py:flipped,as=flipped", "-b", "torch:backend=faults.py:unclipped,as=unclipped"]
-    outcome = run(opsieve, "train", "nets.py:own", *backends, "--steps", "2", "--reproducers", "never", "-j", "1", "-o", "out")
-    assert statuses(outcome) == {"onnxruntime": ["pass"] * 2, "flipped": ["mismatch"] * 2, "unclipped": ["mismatch"] * 2}
+    backends = [
+        "-b",
+        "onnxruntime",
+        "-b",
+        "torch:backend=faults.py:flipped,as=flipped",
+        "-b",
+        "torch:backend=faults.py:unclipped,as=unclipped",
+    ]
+    outcome = run(
+        opsieve, "train", "nets.py:own", *backends, "--steps", "2", "--reproducers", "never", "-j", "1", "-o", "out"
+    )
+    assert statuses(outcome) == {
+        "onnxruntime": ["pass"] * 2,
+        "flipped": ["mismatch"] * 2,
+        "unclipped": ["mismatch"] * 2,
+    }
     phases = {r["backend"]: r["details"]["phase"] for r in outcome.results if r["status"] == "mismatch"}
     assert phases == {"flipped": "backward", "unclipped": "update"}
     last = [r for r in outcome.results if r["backend"] == "onnxruntime"][-1]["metrics"]
@@ -73,8 +89,17 @@ def test_a_user_s_optimizer_and_clipping_are_judged(opsieve):
 def test_a_flipped_gradient_fails_under_bf16_autocast(opsieve):
     write(opsieve, "nets.py", MODELS)
     write(opsieve, "faults.py", FAULTS)
-    backends = ["-b", "oracle", "-b", "torch:backend=aot_eager,as=right", "-b", "torch:backend=faults.py:flipped,as=flipped"]
-    outcome = run(opsieve, "train", "nets.py:mixed", *backends, "--steps", "1", "--reproducers", "never", "-j", "1", "-o", "out")
+    backends = [
+        "-b",
+        "oracle",
+        "-b",
+        "torch:backend=aot_eager,as=right",
+        "-b",
+        "torch:backend=faults.py:flipped,as=flipped",
+    ]
+    outcome = run(
+        opsieve, "train", "nets.py:mixed", *backends, "--steps", "1", "--reproducers", "never", "-j", "1", "-o", "out"
+    )
     assert statuses(outcome) == {"oracle": ["pass"], "right": ["pass"], "flipped": ["mismatch"]}
     assert outcome.results[-1]["details"]["parameters"] == ["first.bias", "first.weight"]
 

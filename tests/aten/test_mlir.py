@@ -34,7 +34,9 @@ def test_a_list_s_dialect_is_obeyed_and_a_failure_to_lower_is_the_export_s(opsie
     write(opsieve, "nets.py", NETS)
     rows = [("plain", "mhlo"), ("plain", "tosa"), ("special", "linalg")]
     write(opsieve, "list.csv", "".join(f"nets.py:{name},{dialect},torch,1e-3,1e-5,default\n" for name, dialect in rows))
-    outcome = run(opsieve, "models", "list.csv", "-b", "iree:dialect=list", "--shapes", "static", "-j", "1", "-o", "out")
+    outcome = run(
+        opsieve, "models", "list.csv", "-b", "iree:dialect=list", "--shapes", "static", "-j", "1", "-o", "out"
+    )
     stablehlo, tosa, special = outcome.results
     assert stablehlo["status"] == "pass"
     assert "TOSA is of another version" in tosa["message"]
@@ -59,14 +61,20 @@ def test_a_toolchain_gets_a_pt2_file_that_restores_the_strides(opsieve):
         """,
     )
     stage = {"name": "run", "run": [str(TORCH_PYTHON), "tool.py", "{model}", "{inputs}", "{outputs}"]}
-    write(opsieve, "opsieve.jsonc", json.dumps({"backends": {"mine": {"accepts": "pt2", "format": "npy", "stages": [stage]}}}))
-    options = ["--config", "opsieve.jsonc", "-b", "mine", "-k", "matmul", "--data", "typical", "-o", "out"]
+    write(
+        opsieve,
+        "opsieve.jsonc",
+        json.dumps({"backends": {"mine": {"accepts": "pt2", "format": "npy", "stages": [stage]}}}),
+    )
+    options = ["--config", "opsieve.jsonc", "-b", "mine", "-k", "matmul", "-o", "out"]
     assert run(opsieve, "ops", "nets.py:plain", *options).statuses == {"aten.matmul.default": "pass"}
 
 
 def test_an_mlir_file_is_held_against_its_golden_outputs(opsieve):
     for name in ("right", "wrong", "bare"):
-        subprocess.run([sys.executable, ROOT / "examples/mlir/make_tank.py", opsieve.folder / "tank" / name], check=True)
+        subprocess.run(
+            [sys.executable, ROOT / "examples/mlir/make_tank.py", opsieve.folder / "tank" / name], check=True
+        )
     golden = opsieve.folder / "tank/wrong/dense/golden_out.npz"
     np.savez(golden, -np.load(golden)["arr_0"])
     (opsieve.folder / "tank/bare/dense/inputs.npz").unlink()

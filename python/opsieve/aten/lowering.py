@@ -60,11 +60,11 @@ def exported(graph: onnx.GraphProto, arrays: Sequence[Any], *, keeps_order: bool
     return export_module(Pure(harness, arrays, keeps_order=keeps_order), examples, axes)
 
 
-def failure_of(error: Exception) -> Exception:
-    print(error, file=sys.stderr)
-    found = re.search(r"error: (.*)", str(error))
-    message = (found[1] if found else describe(error).strip().splitlines()[0]).split(": %")[0]
-    if op := re.search(r'torch\.operator"? ?\(?[^"\n]*"(torch\.[\w.]+)"', str(error)):
+def failure_of(error: Exception, diagnostics: Sequence[str]) -> Exception:
+    print(*diagnostics, error, sep="\n", file=sys.stderr)
+    text = diagnostics[0] if diagnostics else describe(error).strip()
+    message = text.splitlines()[0].split(": %")[0]
+    if op := re.search(r'"torch\.operator".*name = "(torch\.[\w.]+)"', text):
         message = f"failed to legalize operation '{op[1]}'"
     kind = NotImplementedError if REFUSAL.search(message) else DiagnosticError
     return kind(f"torch-mlir: {message}")
@@ -76,14 +76,26 @@ def lower(graph: onnx.GraphProto, arrays: Sequence[Any], dialect: str, path: Pat
         torch.export.save(program, path)
         return
     try:
-        from torch_mlir import fx
+        from torch_mlir import fx, ir
+        from torch_mlir.dialects.torch import register_dialect
     except ImportError as error:
         raise UnjudgedError(f"{sys.executable} cannot lower it: {error}; run `pip install torch-mlir` there") from error
+    diagnostics: list[str] = []
+
+    def collect(diagnostic: Any) -> bool:
+        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+            diagnostics.append(diagnostic.message)
+        return True
+
+    context = ir.Context()
+    register_dialect(context)
+    context.attach_diagnostic_handler(collect)
     try:
-        module = fx.export_and_import(program, output_type=OUTPUT_TYPES[dialect])
+        importer = fx.FxImporter(context=context)
+        module = fx.export_and_import(program, output_type=OUTPUT_TYPES[dialect], fx_importer=importer)
     except MemoryError:
         raise
     except Exception as error:
-        raise failure_of(error) from None
+        raise failure_of(error, diagnostics) from None
     with path.open("wb") as file:
         module.operation.print(file=file, binary=True)

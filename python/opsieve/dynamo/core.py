@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import copyreg
 import ctypes
 import json
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -20,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from torch._dynamo.utils import counters
+from torch._ops import OpOverload, OpOverloadPacket
 
 from opsieve.program import own_program
 
@@ -54,6 +57,9 @@ def spec_for(backend: Any, folder: Path) -> str:
         return f"torch:backend={module}:{name},as={label}"
     import cloudpickle
 
+    # PyTorch's ops cannot be pickled, but can be found by name.
+    for kind in (OpOverload, OpOverloadPacket):
+        copyreg.pickle(kind, lambda op: (pkgutil.resolve_name, (f"torch:ops.{op}",)))
     (folder / "backend.pickle").write_bytes(cloudpickle.dumps(backend))
     return f"torch:backend={folder / 'backend.pickle'},as={label}"
 

@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import torch
 
+from opsieve.aten.calls import UNSPECIFIED
 from opsieve.aten.exact import EagerGraph
 from opsieve.frontend.example import Flat, has_bf16
 from opsieve.frontend.failures import first_line
@@ -155,6 +156,8 @@ def check(path: Path, samples: Sequence[Sample], *, is_aten: bool = False) -> di
     largest, label = 0.0, ""
     try:
         run = opened(path, samples[0], is_aten=is_aten)
+        nodes = onnx.load(path, load_external_data=False).graph.node if is_aten else []
+        unspecified = {name for node in nodes for a in node.attribute if a.name == UNSPECIFIED for name in node.output}
         for sample in samples:
             label = sample.label
             outputs = run(sample.inputs)
@@ -162,7 +165,7 @@ def check(path: Path, samples: Sequence[Sample], *, is_aten: bool = False) -> di
                 message = f"the export has {len(outputs)} outputs, and eager PyTorch {len(sample.outputs)}"
                 return {"status": "mismatch", "message": message}
             for name, got in zip(sample.outputs, outputs):
-                error, problem = difference(np.asarray(got), name, sample)
+                error, problem = (0.0, "") if name in unspecified else difference(np.asarray(got), name, sample)
                 largest = max(largest, error)
                 if problem:
                     message = f"the export differs from eager PyTorch{label}: '{name}' {problem}"

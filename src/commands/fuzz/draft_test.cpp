@@ -111,7 +111,9 @@ void DraftTest::choose_recipes(const Draft& draft, const DeclaredTypes& inferred
 std::expected<std::vector<Truth>, std::string> DraftTest::all_values(const Draft& draft) {
   const auto exposed = with_all_exposed(case_.cutout);
   if (draft.is_aten())
-    return lane_.evaluate(exposed, case_.generate(data_seed_)).transform(as_truths).transform_error([](const Refusal& why) { return why.message; });
+    return lane_.evaluate(exposed, case_.generate(data_seed_))
+        .transform(as_truths)
+        .transform_error([](const Refusal& why) { return why.message; });
   return lane_.ask_oracle(lane_.stage(exposed, case_.generate(data_seed_)), {.most_work = most_draft_work})
       .transform_error([](const NoTruth& why) { return why.message; });
 }

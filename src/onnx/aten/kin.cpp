@@ -21,7 +21,8 @@ constexpr auto families = std::to_array<Family>({
     {"alias as_strided broadcast_to channel_shuffle chunk clone constant_pad_nd contiguous detach diagonal expand "
      "expand_as flatten flip full full_like im2col index index_select lift_fresh_copy movedim mT narrow new_full "
      "new_ones new_zeros numpy_T ones ones_like pad permute pixel_shuffle pixel_unshuffle reflection_pad1d "
-     "reflection_pad2d repeat replication_pad1d replication_pad2d reshape roll scalar_tensor select slice split split_with_sizes "
+     "reflection_pad2d repeat replication_pad1d replication_pad2d reshape roll scalar_tensor select slice split "
+     "split_with_sizes "
      "squeeze t tile transpose tril triu unbind unflatten unfold unsqueeze upsample_nearest2d view view_as "
      "_unsafe_view "
      "zeros zeros_like gather embedding select_backward slice_backward",

@@ -99,7 +99,10 @@ std::string Frontend::key_of(const Json& request) {
 std::expected<Frontend::Answer, Verdict> Frontend::ask_through_cache(const Source& source, Json request,
                                                                      const Notice& notice) {
   const std::scoped_lock lock{mutex_};
-  const auto key = key_of(request);
+  auto key = key_of(request);
+  // Two copies of a file may read different neighbours, and the second must not replace the first's export.
+  if (const auto home = home_of(source); homes_.try_emplace(key, home).first->second != home)
+    key = KeyBuilder{1}.add("key", key).add("home", home.string()).finish();
   const CacheEntry entry{cache_folder() / key, home_of(source)};
   if (!settings_.refresh || std::ranges::contains(refreshed_, key)) {
     if (auto reply = entry.find()) return Answer{.reply = std::move(*reply), .folder = entry.folder(), .cached = true};

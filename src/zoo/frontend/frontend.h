@@ -3,6 +3,7 @@
 
 #include <expected>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -109,6 +110,7 @@ class Frontend {
   std::mutex mutex_;
   std::unique_ptr<PythonProcess> python_;
   std::vector<std::string> refreshed_;
+  std::map<std::string, std::filesystem::path> homes_;  // for each key, the folder of the first source that had it
 };
 
 }  // namespace opsieve

@@ -37,7 +37,7 @@ def mixed():
 
 def own():
     model = Net()
-    return model, batch(), Counting(model.parameters()), lambda parameters: torch.nn.utils.clip_grad_norm_(parameters, 0.1)
+    return model, batch(), Counting(model.parameters()), lambda weights: torch.nn.utils.clip_grad_norm_(weights, 0.1)
 """
 FAULTS = """
 import torch

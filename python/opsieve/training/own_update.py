@@ -47,7 +47,7 @@ def state_of(optimizer: Any, parameters: Tensors) -> Tensors:
 
 
 class OwnUpdate:
-    """A graph's inputs are `param.*`, `grad.*` and the optimizer's state. Its outputs have `new_` before those names."""
+    """A graph's inputs are `param.*`, `grad.*` and the optimizer's state. Its outputs put `new_` before those."""
 
     def __init__(self, optimizer: Any, clips: Sequence[Clip], parameters: Tensors) -> None:
         self.optimizer, self.clips, self.parameters = optimizer, clips, parameters

@@ -194,7 +194,7 @@ def test_a_module_may_be_a_dotted_name_on_another_interpreter(opsieve):
 def test_backends_lists_what_works(opsieve):
     listing = opsieve("backends")
     assert listing.code == 0
-    assert listing.stdout.count("available: version") == 8
+    assert listing.stdout.count("available: version") == 11
     assert "unavailable" not in listing.stdout
     assert opsieve("backends", "-b", "openvino:device=NOPE").code == 2
 

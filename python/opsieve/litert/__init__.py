@@ -1,0 +1,1 @@
+"""Writes an ONNX model in QDQ form as a .tflite file with the same integers."""

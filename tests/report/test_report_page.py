@@ -316,12 +316,31 @@ def test_sweep_shows_estimate_against_measurement(report, opsieve):
     report.open(opsieve.folder / "out/index.html").tour()
     scatter = report.follow("Sweep").section("Estimate against measurement")
     assert "<b> size=4 slowdown=3: estimated 40, measured 120" in scatter.locator("title").all_text_contents()
-    assert scatter.locator(".legend li").all_inner_texts() == ["slowdown=1", "slowdown=3"]
+    assert scatter.locator(".legend li").all_inner_texts() == ["slowdown=1", "slowdown=3", "worst miss", "wrong pick"]
     assert (len(report.rows("Points")), report.section("Worst error").locator(".figure").inner_text()) == (6, "3.00x")
     assert report.follow(scatter.locator("svg a").first).linked_file("log").is_file()
     assert opsieve("report", "out", "-o", "copy").code == 0
     assert json.loads((opsieve.folder / "copy/results.json").read_text())["sweep"]["table"] == "points.csv"
     assert (opsieve.folder / "copy/scatter.svg").is_file()
+
+
+def test_sweep_marks_and_corrects_by_the_pair_of_axes_that_it_blames(report, opsieve):
+    command = [
+        "sh",
+        "-c",
+        "echo estimated $(({size}0 + {tile})) took $((({size}0 + {tile}) * ({way}{tile} == 21 ? 5 : 2)))",
+    ]
+    axes = {"way": [1, 2, 3], "tile": [1, 2, 3], "size": [1, 2, 4]}
+    compare = [CAPTURE["compare"][0] | {"per": ["way", "size"]}]
+    sweep(opsieve, CAPTURE | {"benchmarks": {"b": command}, "axes": axes, "arguments": [], "compare": compare})
+    scatter = report.open(opsieve.folder / "out/index.html").follow("Sweep").section("Estimate against measurement")
+    assert scatter.locator(".legend li").first.inner_text() == "way=2 tile=1"
+    titles = [title.rpartition(":")[0] for title in scatter.locator("title").all_text_contents()]
+    assert "worst miss: b way=2 tile=1 size=4" in titles
+    assert [t for t in titles if t.startswith("wrong")] == [f"wrong pick: b way=2 tile=1 size={s}" for s in (1, 2, 4)]
+    formula, *factors = report.section("Correction").locator("pre").inner_text().splitlines()
+    assert formula == "measured = f(way, tile) * estimate"
+    assert factors == [f"f(way={w}, tile={t}) = {5 if (w, t) == (2, 1) else 2}" for w in (1, 2, 3) for t in (1, 2, 3)]
 
 
 def test_fuzz_shows_bugs_over_time_and_what_was_covered(report, opsieve):

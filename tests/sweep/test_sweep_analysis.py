@@ -57,9 +57,89 @@ def test_the_axis_behind_the_error_is_named_and_corrected(opsieve):
     assert correction["held_out"]["mean_error"] == pytest.approx(1)
 
 
-def test_an_error_that_needs_two_axes_is_found(opsieve):
-    _, found = run(opsieve, GRID, lambda phase, tile, size: (size, size * (5 if (phase, tile) == ("wu", 32) else 1)))
+def planted(opsieve, factor_at, axes=GRID):
+    """The measurement is the estimate times a factor of the phase and the tile."""
+    return run(opsieve, axes, lambda phase, tile, size: (1000 * size, round(1000 * size * factor_at(phase, tile))))
+
+
+def one_bad_pair(phase, tile):
+    return 5 if (phase, tile) == ("wu", 32) else 1
+
+
+def printed_factors(outcome):
+    return {at: float(factor) for at, factor in re.findall(r"f\((\w+=.*)\) = (\S+)$", outcome.stdout, re.M)}
+
+
+def test_one_axis_gets_the_whole_factor_for_each_value(opsieve):
+    outcome, _ = planted(opsieve, lambda phase, tile: {"fwd": 1, "bwd": 2.5, "wu": 6}[phase])
+    assert "Correction measured = f(phase) * estimate\n" in outcome.stdout
+    assert printed_factors(outcome) == {"phase=fwd": 1, "phase=bwd": 2.5, "phase=wu": 6}
+    assert "| phase=fwd | 1 |\n| phase=bwd | 2.5 |\n| phase=wu | 6 |\n" in (opsieve.folder / "out/index.md").read_text()
+
+
+def test_an_error_that_needs_two_axes_is_blamed_on_both_and_corrected(opsieve):
+    outcome, found = planted(opsieve, one_bad_pair)
     assert found["explained_by"][0]["values"][0]["value"] == "phase=wu tile=32"
+    assert [blamed["axes"] for blamed in found["blamed"]] == [["phase", "tile"]]
+    assert "Correction measured = f(phase, tile) * estimate\n" in outcome.stdout
+    cells = itertools.product(GRID["phase"], GRID["tile"])
+    assert printed_factors(outcome) == {f"phase={p}, tile={t}": one_bad_pair(p, t) for p, t in cells}
+    correction = found["correction"]
+    (interaction,) = correction["interactions"]
+    assert interaction["axes"] == ["phase", "tile"]
+    assert correction["scale"] * interaction["multipliers"]["wu"]["32"] == pytest.approx(5)
+    assert correction["held_out"]["mean_error"] == pytest.approx(1, abs=0.02)
+
+
+def test_a_small_error_behind_a_large_one_is_blamed_and_corrected(opsieve):
+    def truth(phase, tile):
+        return (20 if phase == "wu" else 1) * (1.1 if tile == 8 else 1)
+
+    outcome, found = planted(opsieve, truth)
+    assert [blamed["axes"] for blamed in found["blamed"]] == [["phase"], ["tile"]]
+    assert "tile explains 100% of the rest" in outcome.stdout
+    scale = float(re.search(r"measured = (\S+) \* f\(phase\) \* f\(tile\) \* estimate", outcome.stdout)[1])
+    f = printed_factors(outcome)
+    for phase, tile in itertools.product(GRID["phase"], GRID["tile"]):
+        assert scale * f[f"phase={phase}"] * f[f"tile={tile}"] == pytest.approx(truth(phase, tile), rel=2e-3)
+
+
+def test_a_pair_takes_the_place_of_its_own_axis(opsieve):
+    outcome, found = planted(opsieve, lambda phase, tile: (50 + 25 * (tile == 8)) if phase == "wu" else 1)
+    assert [blamed["axes"] for blamed in found["blamed"]] == [["phase"], ["phase", "tile"]]
+    assert "Correction measured = f(phase, tile) * estimate\n" in outcome.stdout
+    assert printed_factors(outcome)["phase=wu, tile=8"] == 75
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_error_is_corrected_on_the_axes_that_are_blamed(opsieve, seed):
+    noise = random.Random(seed)
+    _, found = planted(opsieve, lambda *point: one_bad_pair(*point) * noise.lognormvariate(0, 0.25))
+    assert [blamed["axes"] for blamed in found["blamed"]] == [["phase", "tile"]]
+    assert [interaction["axes"] for interaction in found["correction"]["interactions"]] == [["phase", "tile"]]
+    assert found["correction"]["multipliers"] == {}
+
+
+def test_an_overhead_replaces_the_axes_that_stood_in_for_it(opsieve):
+    outcome, _ = run(opsieve, GRID, lambda p, tile, size: (tile * size, (tile * size + 50) * (6 if p == "wu" else 2)))
+    assert "Correction measured = f(phase) * (estimate + 50)\n" in outcome.stdout
+    assert printed_factors(outcome) == {"phase=fwd": 2, "phase=bwd": 2, "phase=wu": 6}
+    assert "no factor for tile with size: the offset does as well" in outcome.stdout
+
+
+def test_rounding_earns_no_power_or_offset(opsieve):
+    outcome, _ = run(
+        opsieve, GRID, lambda p, tile, size: (e := size * (100 + tile), e * (40 if p == "wu" else 11) // 10)
+    )
+    assert "Correction measured = f(phase) * estimate\n" in outcome.stdout
+
+
+def test_of_many_factors_the_terminal_has_those_that_stand_out_and_the_report_all(opsieve):
+    axes = {"phase": ["fwd"], "tile": list(range(30)), "size": [1, 2]}
+    outcome, _ = planted(opsieve, lambda phase, tile: 7 if tile == 29 else 1, axes)
+    assert next(iter(printed_factors(outcome).items())) == ("tile=29", 7)
+    assert "and 6 that stand out less, in the report" in outcome.stdout
+    assert (opsieve.folder / "out/index.md").read_text().count("\n| tile=") == 30
 
 
 @pytest.mark.parametrize(
@@ -115,6 +195,54 @@ def test_the_plot_puts_each_point_on_its_side_of_the_diagonal(opsieve):
     assert right - low == pytest.approx(high - right, abs=0.3)
     assert zero < right
     assert circles[1][0].text == "b p=low: estimated 10, measured 1000"
+
+
+class Plot:
+    def __init__(self, opsieve):
+        self.root = ElementTree.parse(opsieve.folder / "out/scatter.svg").getroot()
+        self.circles = {circle[0].text.partition(":")[0]: circle for circle in self.root.findall("{*}circle")}
+        self.texts = [text.text for text in self.root.findall("{*}text")]
+
+    def coloured_as(self, entry):
+        """The points that have the colour of this entry of the legend."""
+        (key,) = (key for key, text in itertools.pairwise(self.root) if text.text == entry and key.tag.endswith("rect"))
+        return {name for name, circle in self.circles.items() if circle.get("fill") == key.get("fill")}
+
+    def outlined_as(self, entry):
+        """The points that lie at the centre of such an outline."""
+        paths = [path for path in self.root.findall("{*}path[{*}title]") if path[0].text.startswith(f"{entry}: ")]
+        centres = {path.get("d").partition("m")[0] for path in paths}
+        return {name for name, circle in self.circles.items() if f"M{circle.get('cx')} {circle.get('cy')}" in centres}
+
+
+def test_the_plot_is_coloured_by_the_axis_that_is_blamed(opsieve):
+    planted(opsieve, lambda phase, tile: 3 if tile == 16 else 1)
+    assert Plot(opsieve).coloured_as("16") == {
+        f"b phase={p} tile=16 size={s}" for p in GRID["phase"] for s in (1, 2, 3)
+    }
+
+
+def test_among_more_pairs_of_values_than_colours_the_bad_one_has_its_own(opsieve):
+    _, found = planted(opsieve, one_bad_pair)
+    plot = Plot(opsieve)
+    assert found["coloured_by"] == ["phase", "tile"]
+    assert "phase, tile" in plot.texts
+    assert plot.coloured_as("wu, 32") == {f"b phase=wu tile=32 size={size}" for size in (1, 2, 3)}
+    assert len(plot.coloured_as("others")) == 15
+
+
+def test_the_plot_outlines_the_worst_miss_and_each_wrong_pick(opsieve):
+    pairs = {"fwd": [(10, 30), (20, 15)], "bwd": [(40, 40), (50, 900)], "wu": [(70, 90), (60, 100)]}
+    run(opsieve, {"phase": list(pairs), "plan": [0, 1]}, lambda phase, plan: pairs[phase][plan], per=["phase"])
+    plot = Plot(opsieve)
+    assert plot.outlined_as("worst miss") == {"b phase=bwd plan=1"}
+    assert plot.outlined_as("wrong pick") == {"b phase=fwd plan=0", "b phase=wu plan=1"}
+    assert {"worst miss", "wrong pick"} <= set(plot.texts)
+
+
+def test_the_plot_of_right_estimates_has_no_outlines(opsieve):
+    run(opsieve, {"n": [1, 2, 3]}, lambda n: (n, n))
+    assert {"worst miss", "wrong pick"}.isdisjoint(Plot(opsieve).texts)
 
 
 def example(opsieve, name):

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <ranges>
+#include <set>
 #include <unordered_map>
 
 #include "commands/sweep/analysis/correction.h"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr std::size_t most_listed = 1000;
 constexpr std::size_t most_misses = 10;
+constexpr std::size_t most_colours = 6;  // as many as the report's page has
 
 std::vector<double> column_of(std::span<const Pair> pairs, auto member) {
   return {std::from_range, pairs | std::views::transform(member)};
@@ -109,6 +111,22 @@ std::vector<Choice> choices_among(std::span<const Pair> pairs, std::span<const s
   return choices;
 }
 
+/// The first term that the correction has, with the next ones while each combination of values gets a colour.
+/// Where it has none, it is the first that is blamed.
+Term colouring_for(const Pairs& data, const std::vector<Suspect>& blamed, const Correction& correction) {
+  if (correction.multipliers.empty()) return blamed.empty() ? Term{0} : blamed[0].groups.term;
+  Term chosen;
+  for (const auto& multipliers : correction.multipliers) {
+    Term grown;
+    std::ranges::set_union(chosen, multipliers.term, std::back_inserter(grown));
+    std::set<Levels> combinations;
+    for (const auto& pair : data.pairs) combinations.insert(levels_on(grown, pair));
+    if (!chosen.empty() && combinations.size() > most_colours) break;
+    chosen = std::move(grown);
+  }
+  return chosen;
+}
+
 class Summariser {
  public:
   Summariser(const Comparison& comparison, const Pairs& data) : comparison_(comparison), data_(data) {
@@ -152,8 +170,17 @@ class Summariser {
     return regret;
   }
 
-  std::optional<ListedCorrection> correction() const {
-    const auto scored = fit_correction(data_);
+  std::vector<Explanation> explanations(const std::vector<Suspect>& suspects,
+                                        std::span<const Pair* const> pairs) const {
+    std::vector<Explanation> all;
+    for (const auto& suspect : suspects) {
+      auto& values = all.emplace_back(explanation_of(suspect, data_, pairs)).values;
+      values.resize(std::min(values.size(), most_listed));
+    }
+    return all;
+  }
+
+  std::optional<ListedCorrection> correction(const std::optional<ScoredCorrection>& scored) const {
     if (!scored) return std::nullopt;
     const auto& [scale, offset, power, multipliers] = scored->correction;
     ListedCorrection made{.scale = scale,
@@ -163,10 +190,15 @@ class Summariser {
                           .folds = scored->folds,
                           .before = score_of(scored->before),
                           .held_out = score_of(scored->held_out)};
-    for (const auto& [place, by_level] : multipliers) {
-      const auto& factor = data_.factors[place];
-      for (std::size_t level = 0; level < by_level.size(); ++level)
-        made.multipliers[factor.name][factor.levels[level]] = by_level[level];
+    for (const auto& [term, by_levels] : multipliers) {
+      const auto& first = data_.factors[term.front()];
+      const auto& last = data_.factors[term.back()];
+      if (term.size() > 1) made.interactions.push_back({.axes = data_.names_of(term)});
+      for (const auto& [levels, multiplier] : by_levels) {
+        auto& row = term.size() > 1 ? made.interactions.back().multipliers[first.levels[levels.front()]]
+                                    : made.multipliers[first.name];
+        row[last.levels[levels.back()]] = multiplier;
+      }
     }
     return made;
   }
@@ -227,14 +259,12 @@ Analysis analyse(const Comparison& comparison, const std::map<std::string, std::
   Analysis analysis{.data = take_pairs(comparison, scale, results)};
   const auto& pairs = analysis.data.pairs;
   const Summariser summariser{comparison, analysis.data};
-  auto explanations = explain_error(analysis.data);
-  for (auto& explanation : explanations) explanation.values.resize(std::min(explanation.values.size(), most_listed));
-  const auto single = std::ranges::min_element(explanations, {}, [](const auto& one) { return one.axes.size(); });
-  if (single != explanations.end()) {
-    const auto& factors = analysis.data.factors;
-    analysis.telling_factor =
-        static_cast<std::size_t>(std::ranges::find(factors, single->axes[0], &Factor::name) - factors.begin());
-  }
+  const auto& factors = analysis.data.factors;
+  std::vector<const Pair*> positive;
+  for (const auto& pair : pairs | std::views::filter(&Pair::has_logarithms)) positive.push_back(&pair);
+  const auto blamed = blame_error(factors, positive);
+  const auto scored = fit_correction(analysis.data, blamed);
+  analysis.coloured_by = colouring_for(analysis.data, blamed, scored ? scored->correction : Correction{});
   const auto ran = results.count(
       [](const Rows::Brief& result) { return result.kind == ResultKind::point && result.status != Status::skipped; });
   analysis.summary = {.name = comparison.name,
@@ -251,8 +281,10 @@ Analysis analyse(const Comparison& comparison, const std::map<std::string, std::
                       .misses = summariser.misses(),
                       .rank_correlation = Summariser::correlation_of(pairs),
                       .regret = summariser.regret(),
-                      .explained_by = std::move(explanations),
-                      .correction = summariser.correction()};
+                      .explained_by = summariser.explanations(explain_error(factors, positive), positive),
+                      .blamed = summariser.explanations(blamed, positive),
+                      .correction = summariser.correction(scored)};
+  if (!blamed.empty()) analysis.summary.coloured_by = analysis.data.names_of(analysis.coloured_by);
   return analysis;
 }
 

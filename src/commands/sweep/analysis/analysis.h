@@ -11,7 +11,7 @@ namespace opsieve::sweep {
 
 struct Analysis {
   Pairs data;
-  std::size_t telling_factor = 0;  // the one that explains most of the error
+  std::vector<std::size_t> coloured_by;  // the places of those factors; the benchmark's if nothing is blamed
   Summary summary;
 };
 

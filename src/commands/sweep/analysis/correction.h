@@ -4,16 +4,20 @@
 #include <map>
 #include <optional>
 
-#include "commands/sweep/analysis/pairs.h"
+#include "commands/sweep/analysis/explanation.h"
 
 namespace opsieve::sweep {
 
-/// scale * (estimate + offset) ^ power, times a multiplier for the point's value on some factors.
+/// scale * (estimate + offset) ^ power, times a multiplier for the point's value on some terms.
 struct Correction {
+  struct Multipliers {
+    Term term;
+    std::map<Levels, double> by_levels;  // those that were not fitted have 1
+  };
   double scale = 1;
   double offset = 0;
   double power = 1;
-  std::map<std::size_t, std::vector<double>> multipliers;  // by factor, then by level
+  std::vector<Multipliers> multipliers;
 
   double apply(const Pair& pair) const;
 };
@@ -26,8 +30,9 @@ struct ScoredCorrection {
   std::vector<Pair> held_out;
 };
 
-/// Least squares on logarithms. A term stays only if it earns its parameters by the Bayesian information criterion.
+/// Least squares on logarithms, with multipliers for what is blamed and for nothing else. An offset or a power must
+/// earn its place by the Bayesian information criterion, and may then replace multipliers that only stood in for it.
 /// Nothing with fewer than four pairs above zero.
-std::optional<ScoredCorrection> fit_correction(const Pairs& data);
+std::optional<ScoredCorrection> fit_correction(const Pairs& data, const std::vector<Suspect>& blamed);
 
 }  // namespace opsieve::sweep

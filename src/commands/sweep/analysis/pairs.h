@@ -38,6 +38,13 @@ struct Pairs {
   std::vector<Factor> factors;  // the benchmark first
   std::vector<Pair> pairs;
 
+  std::vector<std::string> names_of(const std::vector<std::size_t>& places) const {
+    std::vector<std::string> names;
+    names.reserve(places.size());
+    for (const auto place : places) names.push_back(factors[place].name);
+    return names;
+  }
+
   /// "conv phase=fwd", from the places of some factors and a level for each.
   std::string text_of(const std::vector<std::size_t>& places, const std::vector<std::size_t>& levels) const {
     std::string text;

@@ -79,6 +79,9 @@ struct Regret {
   }
 };
 
+/// The largest share is worth telling from here on, even if chance could give it.
+inline constexpr double least_telling_share = 0.1;
+
 struct Explanation {
   struct Value {
     std::string value;
@@ -116,10 +119,20 @@ struct ListedCorrection {
       field("worst_regret", self.worst_regret);
     }
   };
+  struct Interaction {
+    std::vector<std::string> axes;         // two
+    InOrder<InOrder<double>> multipliers;  // by the first one's value, then by the second's
+
+    void fields(this auto& self, auto& field) {
+      field("axes", self.axes);
+      field("multipliers", self.multipliers);
+    }
+  };
   double scale = 1;
   double offset = 0;
   double power = 1;
-  InOrder<InOrder<double>> multipliers;
+  InOrder<InOrder<double>> multipliers;  // by axis, then by value
+  std::vector<Interaction> interactions;
   std::size_t points = 0;
   std::size_t folds = 0;
   Score before;
@@ -130,6 +143,7 @@ struct ListedCorrection {
     field("offset", self.offset);
     field("power", self.power);
     field("multipliers", self.multipliers);
+    field.if_set("interactions", self.interactions);
     field("points", self.points);
     field("folds", self.folds);
     field("before", self.before);
@@ -173,8 +187,10 @@ struct Summary {
   double rank_correlation = NAN;
   Regret regret;
   std::vector<Explanation> explained_by;
+  std::vector<Explanation> blamed;  // each share is of the error that those before it leave
   std::optional<ListedCorrection> correction;
   std::string plot;
+  std::vector<std::string> coloured_by;  // empty if nothing is blamed
 
   void fields(this auto& self, auto& field) {
     field("name", self.name);
@@ -192,8 +208,10 @@ struct Summary {
     field("rank_correlation", self.rank_correlation);
     field("regret", self.regret);
     field("explained_by", self.explained_by);
+    field.if_set("blamed", self.blamed);
     field("correction", self.correction);
     field("plot", self.plot);
+    field.if_set("coloured_by", self.coloured_by);
   }
 };
 

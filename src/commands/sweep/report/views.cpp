@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <numeric>
 #include <ranges>
 
@@ -59,22 +60,21 @@ std::string regret_table(const std::vector<Problem>& problems) {
   return text;
 }
 
-std::string multipliers_table(const std::optional<ListedCorrection>& correction) {
-  if (!correction || correction->multipliers.empty()) return {};
-  auto text = "\n" + markdown::table_head({"Axis", "Value", "f"});
-  for (const auto& [axis, values] : correction->multipliers) {
-    for (const auto& [value, factor] : values)
-      text += markdown::row({escaped(axis), escaped(value), figure_text(factor)});
-  }
-  return text;
+std::string factors_table(const std::optional<ListedCorrection>& correction) {
+  if (!correction) return {};
+  std::string rows;
+  for (const auto& value : factor_values(*correction))
+    rows += markdown::row({escaped(value.at), figure_text(value.factor)});
+  return rows.empty() ? rows : "\n\n" + markdown::table_head({"At", "f"}) + rows;
 }
 
 std::string comparison_section(const Summary& summary) {
   auto text = fmt::format("## {}\n", escaped(summary.name));
   for (const auto& [label, sentence] : remarks_of(summary))
     text += (label.empty() ? "; " : "\n- **" + label + ":** ") + escaped(sentence);
-  text += fmt::format("\n\n![Measured against estimated]({})\n", summary.plot);
-  return text + regret_table(summary.regret.problems) + multipliers_table(summary.correction) + "\n";
+  text += factors_table(summary.correction);
+  text += fmt::format("{}\n![Measured against estimated]({})\n", text.ends_with('\n') ? "" : "\n", summary.plot);
+  return text + regret_table(summary.regret.problems) + "\n";
 }
 
 std::string outcome_cell(const Result& result) {
@@ -125,6 +125,21 @@ void print_points(const Run& run, Console& console) {
     console.line(std::exchange(label, ""), line);
   }
   console.blank();
+}
+
+void print_factors(const std::optional<ListedCorrection>& correction, Console& console) {
+  if (!correction) return;
+  auto values = factor_values(*correction);
+  const auto count = values.size();
+  if (count > most_terminal_rows) {
+    std::ranges::stable_sort(values, std::greater{},
+                             [](const FactorValue& value) { return std::abs(std::log(value.multiplier)); });
+    values.resize(most_terminal_rows);
+  }
+  for (std::string_view label = "Factors"; const auto& value : values)
+    console.line(std::exchange(label, ""), fmt::format("f({}) = {}", value.at, figure_text(value.factor)));
+  if (count > values.size())
+    console.line("", fmt::format("and {} that stand out less, in the report", with_commas(count - values.size())));
 }
 
 }  // namespace
@@ -180,6 +195,7 @@ void print_sweep(const Run& run, Console& console) {
   print_points(run, console);
   for (const auto& summary : layout_of(run).compare) {
     for (const auto& [label, text] : remarks_of(summary)) console.paragraph(label, text, Tone::plain, 2);
+    print_factors(summary.correction, console);
     console.blank();
   }
   const auto cached = run.results.count(&Rows::Brief::cached);

@@ -55,18 +55,23 @@ void add_regret(const Summary& summary, Remarks& findings) {
 }
 
 void add_explanations(const Summary& summary, Remarks& findings) {
-  constexpr double least_share = 0.1;
   std::string label = "Error";
-  for (const auto& explanation : summary.explained_by | std::views::take(3)) {
-    const double share = explanation.share;
-    if (share < least_share) break;
+  // A run from before `blamed` was recorded has only the shares of the whole.
+  const auto is_telling = [](const Explanation& one) { return one.share >= least_telling_share; };
+  const auto told =
+      summary.blamed.empty()
+          ? std::vector(std::from_range, summary.explained_by | std::views::take(3) | std::views::filter(is_telling))
+          : summary.blamed;
+  for (const auto& explanation : told) {
+    const bool is_of_the_rest = label.empty() && !summary.blamed.empty();
     std::vector<std::string> values;
     values.reserve(explanation.values.size());
     for (const auto& value : explanation.values)
       values.push_back(fmt::format("{} at {}", figure_text(value.ratio), value.value));
     findings.emplace_back(std::exchange(label, ""),
-                          fmt::format("{} explains {:.0f}%: the ratio is {}", fmt::join(explanation.axes, " with "),
-                                      std::floor((share * 100) + 1e-6), some_of(values, 3)));
+                          fmt::format("{} explains {:.0f}%{}: the ratio is {}", fmt::join(explanation.axes, " with "),
+                                      std::floor((explanation.share * 100) + 1e-4),
+                                      is_of_the_rest ? " of the rest" : "", some_of(values, 3)));
   }
   if (label.empty() || summary.points < 3 || summary.ratio.lowest == summary.ratio.highest) return;
   std::vector<std::string> worst;
@@ -75,15 +80,49 @@ void add_explanations(const Summary& summary, Remarks& findings) {
   findings.emplace_back(label, "no value that points share explains a tenth of it; the ratio is " + some_of(worst, 3));
 }
 
+/// The axes of each `f`.
+std::vector<std::vector<std::string>> arguments_of(const ListedCorrection& correction) {
+  std::vector<std::vector<std::string>> all;
+  for (const auto& axis : correction.multipliers | std::views::keys) all.push_back({axis});
+  for (const auto& interaction : correction.interactions) all.push_back(interaction.axes);
+  return all;
+}
+
+std::string formula_of(const Summary& summary, const ListedCorrection& correction) {
+  const auto arguments = arguments_of(correction);
+  std::vector<std::string> parts;
+  if (arguments.size() != 1) parts.push_back(figure_text(correction.scale));
+  for (const auto& axes : arguments) parts.push_back(fmt::format("f({})", fmt::join(axes, ", ")));
+  auto& base = parts.emplace_back(summary.estimate);
+  if (correction.offset != 0) base = fmt::format("({} + {})", base, figure_text(correction.offset));
+  if (correction.power != 1) base += "^" + figure_text(correction.power);
+  return fmt::format("{} = {}", summary.measured, fmt::join(parts, " * "));
+}
+
+/// Says why, wherever something is blamed and has no factor.
+void add_unfitted(const Summary& summary, const ListedCorrection& correction, Remarks& findings) {
+  const auto arguments = arguments_of(correction);
+  std::vector<std::string> unfitted;
+  for (const auto& blamed : summary.blamed) {
+    const auto has_it = [&](const auto& axes) {
+      return std::ranges::all_of(blamed.axes, [&](const auto& axis) { return std::ranges::contains(axes, axis); });
+    };
+    const bool is_part_of_a_pair = std::ranges::count_if(summary.blamed, has_it, &Explanation::axes) > 1;
+    if (!is_part_of_a_pair && std::ranges::none_of(arguments, has_it))
+      unfitted.push_back(fmt::format("{}", fmt::join(blamed.axes, " with ")));
+  }
+  if (unfitted.empty()) return;
+  std::string_view reason = "there are too few points for each value";
+  if (correction.offset != 0) reason = "the offset does as well";
+  if (correction.power != 1) reason = "the power does as well";
+  findings.emplace_back("", fmt::format("no factor for {}: {}", fmt::join(unfitted, " or "), reason));
+}
+
 void add_correction(const Summary& summary, Remarks& findings) {
   if (!summary.correction) return;
   const auto& correction = *summary.correction;
-  auto base = summary.estimate;
-  if (correction.offset != 0) base = fmt::format("({} + {})", base, figure_text(correction.offset));
-  if (correction.power != 1) base += "^" + figure_text(correction.power);
-  for (const auto& axis : correction.multipliers | std::views::keys) base += fmt::format(" * f({})", axis);
-  findings.emplace_back("Correction",
-                        fmt::format("{} = {} * {}", summary.measured, figure_text(correction.scale), base));
+  findings.emplace_back("Correction", formula_of(summary, correction));
+  add_unfitted(summary, correction, findings);
   const auto& before = correction.before;
   const auto& after = correction.held_out;
   auto score = fmt::format("on points that it was not fitted to, the mean error goes from {} to {}",
@@ -105,6 +144,20 @@ std::vector<Remark> remarks_of(const Summary& summary) {
   if (summary.points == 0) return findings;
   for (const auto add : {add_ratios, add_regret, add_explanations, add_correction}) add(summary, findings);
   return findings;
+}
+
+std::vector<FactorValue> factor_values(const ListedCorrection& correction) {
+  const double scale = arguments_of(correction).size() == 1 ? correction.scale : 1;
+  std::vector<FactorValue> all;
+  const auto add = [&](const std::string& start, const InOrder<double>& values) {
+    for (const auto& [value, multiplier] : values) all.emplace_back(start + value, scale * multiplier, multiplier);
+  };
+  for (const auto& [axis, values] : correction.multipliers) add(axis + "=", values);
+  for (const auto& [axes, multipliers] : correction.interactions) {
+    for (const auto& [first, values] : multipliers)
+      add(fmt::format("{}={}, {}=", axes.at(0), first, axes.at(1)), values);
+  }
+  return all;
 }
 
 std::string figure_text(const Json& value) {

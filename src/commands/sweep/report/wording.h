@@ -15,6 +15,16 @@ struct Remark {
 
 std::vector<Remark> remarks_of(const Summary& summary);
 
+/// One value of an `f` in the formula that the remarks give.
+struct FactorValue {
+  std::string at;  // "phase=wu, tile=32"
+  double factor = 1;
+  double multiplier = 1;  // the factor without the scale: how far this value is from the others
+};
+
+/// If the formula has only one `f`, that includes the scale.
+std::vector<FactorValue> factor_values(const ListedCorrection& correction);
+
 /// Whole numbers in full, others to four digits, and anything else as it is.
 std::string figure_text(const Json& value);
 /// "2.02x", "infinite" or "undefined".

@@ -60,20 +60,27 @@ function drawnSeries({ points, line }, place, x, y) {
   return svg("g", { style: seriesColour(place) }, line && curve(place, path.join("")), svg("g", { class: "marks" }, marks));
 }
 
-function legend(series) {
+const outlinePath = ({ shape }, x, y, ...children) =>
+  svg("path", { d: `M${x.toFixed(1)} ${y.toFixed(1)}${shape}`, style: "fill: none; stroke: var(--text); stroke-width: 1.3" }, children);
+
+function legend(series, outlines) {
   const key = ({ line }, place) =>
     svg("svg", { width: 30, height: 12, style: seriesColour(place), "aria-hidden": true },
       line && curve(place, "M0 6h30"), svg("path", { class: "marks", d: markPath(place, 15, 6) }));
-  return h("ul", { class: "legend" }, series.map((one, place) => one.points.length > 0 && h("li", {}, key(one, place), one.name)));
+  const outlineKey = (outline) => svg("svg", { width: 30, height: 24, "aria-hidden": true }, outlinePath(outline, 15, 12));
+  return h("ul", { class: "legend" },
+    series.map((one, place) => one.points.length > 0 && h("li", {}, key(one, place), one.name)),
+    outlines.map((one) => one.points.length > 0 && h("li", {}, outlineKey(one), one.name)));
 }
 
 /**
  * A series has a `name`, `points` and perhaps a `line`: true or "steps". A point has `x`, `y`, and perhaps a `label` and
- * an `href`. With `diagonal`, both axes have one range.
+ * an `href`. With `diagonal`, both axes have one range. An outline has a `name`, `points`, and a `shape` to draw around each.
  */
-function plot({ title, series: given, x: xAxis, y: yAxis, diagonal = false, height = 240, width: widest = 620 }) {
+function plot({ title, series: given, outlines: wanted = [], x: xAxis, y: yAxis, diagonal = false, height = 240, width: widest = 620 }) {
   const fits = (value, axis) => isNumber(value) && (!axis.log || value > 0);
-  const series = given.map((one) => ({ ...one, points: one.points.filter((p) => fits(p.x, xAxis) && fits(p.y, yAxis)) }));
+  const fitting = (one) => ({ ...one, points: one.points.filter((p) => fits(p.x, xAxis) && fits(p.y, yAxis)) });
+  const [series, outlines] = [given.map(fitting), wanted.map(fitting)];
   const points = series.flatMap((one) => one.points);
   if (points.length === 0) return note("There is nothing to draw.");
   const width = Math.min(widest, document.documentElement.clientWidth - 44);
@@ -99,6 +106,7 @@ function plot({ title, series: given, x: xAxis, y: yAxis, diagonal = false, heig
     text(-(top + bottom) / 2, 12, "middle", shortened(yAxis.label, 36), { transform: "rotate(-90)" }),
     diagonal && svg("path", { class: "diagonal", d: `M${left} ${bottom}L${right} ${top}` }),
     series.map((one, place) => drawnSeries(one, place, x, y)),
+    outlines.map((one) => one.points.map((p) => outlinePath(one, x.at(p.x), y.at(p.y), svg("title", {}, `${one.name}: ${p.label}`)))),
   );
-  return [drawing, legend(series)];
+  return [drawing, legend(series, outlines)];
 }

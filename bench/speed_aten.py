@@ -43,7 +43,7 @@ def baseline(folder: str, *, shares_cache: bool) -> float:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [OPSIEVE, "ops", ROOT / "examples/torch/models.py", "torchvision:resnet18", "-b", "torch", "-j", JOBS]
+        command = [OPSIEVE, "ops", ROOT / "examples/torch/nets.py", "torchvision:resnet18", "-b", "torch", "-j", JOBS]
         measure(*command, "--list", folder=Path(folder))
         seconds = measure(*command, "-o", "out", folder=Path(folder), allowed=(1,)).seconds
         run = json.loads(Path(folder, "out/results.json").read_text())

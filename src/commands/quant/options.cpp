@@ -66,10 +66,11 @@ void choose_ranges(const QuantOptions& given, quant::QuantizerOptions& quantizer
   if (given.range) {
     quantizer.range = *given.range;
     quantizer.coverage.reset();
+    quantizer.wide_coverage.reset();
   }
   const auto& percent = given.percentile;
   if (!percent) return;
-  quantizer.coverage = *percent / 100;
+  quantizer.coverage = quantizer.wide_coverage = *percent / 100;
   if (!given.range) quantizer.range = quant::RangeMethod::percentile;
   if (quantizer.range == quant::RangeMethod::min_max)
     mistakes.emplace_back("--percentile does not go with --range minmax");
@@ -95,6 +96,8 @@ void choose_widths(const QuantOptions& given, quant::QuantizerOptions& quantizer
 void choose_gates(const QuantOptions& given, const quant::Targets& targets, const Imported& imported,
                   quant::Gates& gates, std::vector<std::string>& mistakes) {
   gates.baseline_tolerance = given.baseline_tolerance.value_or(gates.baseline_tolerance);
+  if (given.min_top1) gates.min_top1 = *given.min_top1 / 100;
+  gates.accepts_ties = given.accept_ties;
   auto names = targets.names();
   names.append_range(imported.platforms);
   try {
@@ -141,7 +144,8 @@ void QuantOptions::declare(Grammar& grammar) {
                                       {"percentile", quant::RangeMethod::percentile},
                                       {"mse", quant::RangeMethod::least_error}},
                                      "minmax", "METHOD");
-  grammar.add("--target", targets, names, "int8, int16, w4a8, example-npu, or one from --config; repeatable");
+  grammar.add("--target", targets, names,
+              "int8, int16, w4a8, hybrid, tflite, tosa, tosa-double, example-npu, or one from --config; repeatable");
   grammar.add(
       "--mode", modes, names,
       "scaled (default), wq, dq, wqdq, wqbi, wqbi-s, hwbi, hwbi-mse, float, decomp, graphopt or all; repeatable");
@@ -167,6 +171,14 @@ void QuantOptions::declare(Grammar& grammar) {
               "8 bits, and 16 for the most sensitive layers, up to this share of the operations");
   grammar.add("--mixed-snr", mixed_snr, takes::number(0, 200, "30", "DB"),
               "8 bits, and 16 for the most sensitive layers until the outputs reach this SNR");
+  grammar.flag("--equalize", equalize, "Even out the channels between two layers with weights");
+  grammar.flag("--smooth", smooth, "Move outlier channels of a float tensor into the weights that read it");
+  grammar.flag("--tune-rounding", tune_rounding, "Round weights up or down so that their errors cancel");
+  grammar.add("--float", float_model, takes::text("FILE"), "For a quantized model: the float one, to measure against");
+  grammar.add("--min-top1", min_top1, takes::percentage(0, "99", "PERCENT"),
+              "Fail below this top-1 agreement with the float model");
+  grammar.flag("--accept-ties", accept_ties, "A back end may differ by one step where a value lies halfway");
+  grammar.flag("--no-remedies", no_remedies, "Do not try other options on a model that fails");
   grammar.add("--baseline", baseline, takes::text("FILE"), "Fail below the SNRs in this CSV, or in this run folder");
   grammar.add("--baseline-tolerance", baseline_tolerance, takes::number(0, 200, "1", "DB"),
               "How far below a baseline still passes (default 0.5)");
@@ -185,6 +197,14 @@ std::vector<std::string> QuantOptions::apply(const quant::Targets& defined, cons
   choose_widths(*this, settings.quantizer, mistakes);
   choose_gates(*this, defined, imported, settings.gates, mistakes);
   if (estimate_only) settings.stages.estimates = true;
+  settings.quantizer.equalizes = equalize;
+  settings.quantizer.smooths = smooth;
+  settings.quantizer.tunes_rounding = tune_rounding;
+  settings.stages.tries_remedies = !no_remedies;
+  settings.float_model = float_model.value_or("");
+  if (std::error_code error; float_model && !fs::is_regular_file(*float_model, error))
+    mistakes.push_back(
+        fmt::format("--float names '{}', which is no file; give the float model's .onnx file", *float_model));
   if (no_layers) settings.stages.measures_layers = false;
   if (keep_float) settings.stages.keeps_decomposed = settings.stages.keeps_fused = true;
   if (verbose) settings.verbosity = {true, true, true};

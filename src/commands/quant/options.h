@@ -33,6 +33,13 @@ struct QuantOptions {
   std::optional<double> mixed_snr;
   std::optional<std::string> baseline;
   std::optional<double> baseline_tolerance;
+  std::optional<double> min_top1;
+  std::optional<std::string> float_model;
+  bool equalize = false;
+  bool smooth = false;
+  bool tune_rounding = false;
+  bool accept_ties = false;
+  bool no_remedies = false;
   bool no_layers = false;
   bool estimate_only = false;
   bool keep_float = false;

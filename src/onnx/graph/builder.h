@@ -12,7 +12,7 @@
 
 namespace opsieve {
 
-using Attributes = std::map<std::string, std::variant<std::int64_t, Shape>>;
+using Attributes = std::map<std::string, std::variant<std::int64_t, Shape, float, std::string>>;
 
 /// Nodes must be added with producers first. Node names are made unique here; value names are the caller's.
 class GraphBuilder {

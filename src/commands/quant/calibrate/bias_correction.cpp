@@ -63,7 +63,8 @@ class Corrector {
     sample_threads_.reduce(
         exact_.size(),
         [&](std::size_t i, const SimContext& context) {
-          return in_integers() ? integer_errors(layer, i, context) : float_errors(layer, i, context);
+          return in_integers() && quantized_.placement.writes_codes(layer) ? integer_errors(layer, i, context)
+                                                                           : float_errors(layer, i, context);
         },
         [&](const Errors& errors) {
           for (std::size_t i = 0; i < bias.size(); ++i) total.add(i, errors.sums[i], errors.counts[i]);

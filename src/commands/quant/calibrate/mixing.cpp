@@ -33,6 +33,7 @@ class Mixer {
       if (layer.has_weights() && options_.weights.is_mixed())
         candidates_.push_back({.is_weights = true, .id = i, .readers = {i}});
       for (const auto id : layer.inputs) edges[quantizer.placement.scale_owners[id]].readers.push_back(i);
+      if (!quantizer.placement.writes_codes(i)) continue;
       for (const auto id : layer.outputs) edges.try_emplace(quantizer.placement.scale_owners[id]);
     }
     for (auto& [id, candidate] : edges) {
@@ -169,7 +170,7 @@ class Mixer {
     first.digests.resize(std::min(first.size(), search_samples));
     return measure(quantizer_.quantize(widths_with(taken)), Precision::integer, first, quantizer_.sample_threads,
                    Depth::outputs)
-        .worst_output_db();
+        .judged_db();
   }
 
   const Quantizer& quantizer_;

@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "base/text.h"
-#include "commands/quant/net/on_reference.h"
-#include "commands/quant/sim/arrange.h"
+#include "commands/quant/sim/tables.h"
 
 namespace opsieve::quant {
 namespace {
@@ -26,28 +23,43 @@ bool could_be_quantized(const Net& net, EdgeId id) {
 Interval interval_for(const Histogram& values, bool is_constant, int bits, const Coding& coding,
                       const QuantizerOptions& options) {
   if (is_constant || options.range == RangeMethod::min_max) return values.extent();
-  if (options.range == RangeMethod::percentile)
-    return values.covering(options.coverage.value_or(bits > 8 ? 0.999999 : 0.999));
-  return values.least_error(std::ldexp(1, bits) - 1, coding.symmetric, options.coverage.value_or(0));
+  const auto coverage = bits > 8 && options.wide_coverage ? options.wide_coverage : options.coverage;
+  if (options.range == RangeMethod::percentile) return values.covering(coverage.value_or(bits > 8 ? 0.999999 : 0.999));
+  // More weight on clipping is the same as less on rounding, which is as if there were more steps.
+  const auto steps = (std::ldexp(1, bits) - 1) * std::sqrt(options.outlier_weight);
+  return values.least_error(steps, coding.symmetric, coverage.value_or(0));
 }
 
-/// The reference computes the function of every input code.
-std::vector<Code> table_of(const QuantizedNet& result, const Layer& layer, Rounding rounding, Evaluator& reference) {
-  const auto& input = result.formats[layer.inputs[0]];
-  const auto rank = result.net->shape(layer.inputs[0]).size();
-  const auto size = input.high - input.low + 1;
-  // The function of a scalar takes only scalars.
-  const auto batch = rank == 0 ? 1 : size;
-  Shape shape(rank, 1);
-  if (rank > 0) shape.back() = batch;
-  std::vector<Code> table;
-  for (auto first = input.low; first <= input.high; first += batch) {
-    const auto codes = make_tensor<Code>(shape, [&](std::span<Code> out) { std::ranges::iota(out, first); });
-    const auto real = run_table_function(layer, dequantized(codes, input), reference);
-    const auto entries = quantized(real, result.output_format(layer), rounding);
-    table.append_range(elements<Code>(entries));
+/// A Softmax needs of a masked score only that it lies well below the others.
+Histogram histogram_of(const Net& net, EdgeId id, std::span<const float> values) {
+  constexpr float masked = -5000;
+  constexpr float margin = 8;
+  const auto& edge = net.edges[id];
+  const auto is_softmax = [&](std::size_t reader) { return net.layers[reader].kind == Kind::softmax; };
+  if (edge.is_output || edge.readers.empty() || !std::ranges::all_of(edge.readers, is_softmax))
+    return Histogram(values);
+  float least = 0;
+  for (const auto value : values) least = value > masked ? std::min(least, value) : least;
+  std::vector<float> kept(std::from_range, values);
+  std::ranges::replace_if(kept, [](float value) { return value <= masked; }, least - margin);
+  return Histogram(kept);
+}
+
+Format format_of_edge(const Quantizer& quantizer, EdgeId id, int bits) {
+  const auto& [net, target, placement, calibration, options, threads] = quantizer;
+  const auto& edge = net.edges[id];
+  if (net.is_prequantized) return format_from(edge.given.formats[0], target.activations);
+  if (const auto range =
+          placement.writes_codes(edge.producer) ? target.fixed_range(net.layers[edge.producer].op) : std::nullopt)
+    return fixed_format(*range, bits, target.activations);
+  auto values = calibration[id];
+  for (const auto other : placement.tied) {
+    if (placement.scale_owners[other] == id) values.merge(calibration[other]);
   }
-  return table;
+  auto interval = interval_for(values, edge.constant != nullptr, bits, target.activations, options);
+  // All zeros say nothing of what else may come.
+  if (interval.low == interval.high) interval = {.low = -1, .high = 1};
+  return format_for(interval, bits, target.activations, target);
 }
 
 }  // namespace
@@ -64,7 +76,7 @@ Calibration calibrate(const Net& net, const SampleSet& samples, const SampleThre
     const auto observe = [&](const std::vector<EdgeId>& ids) {
       for (const auto id : ids) {
         if (!could_be_quantized(net, id)) continue;
-        const Histogram seen{elements<float>(simulation.real(id))};
+        const auto seen = histogram_of(net, id, elements<float>(simulation.real(id)));
         const std::scoped_lock lock{mutex};
         calibration[id].merge(seen);
       }
@@ -106,7 +118,8 @@ Widths Widths::initial(const Net& net, const Target& target, const Placement& pl
   for (std::size_t i = 0; i < net.layers.size(); ++i) {
     const auto& layer = net.layers[i];
     if (placement.on_target(i)) {
-      if (layer.has_weights()) widths.weights[i] = width(options.weights, target.weights);
+      if (layer.has_weights())
+        widths.weights[i] = layer.given.empty() ? width(options.weights, target.weights) : layer.given[0].bits;
       continue;
     }
     choose(layer.inputs, options.cpu_bits);
@@ -114,6 +127,9 @@ Widths Widths::initial(const Net& net, const Target& target, const Placement& pl
   }
   choose(net.inputs(), options.input_bits);
   choose(net.outputs, options.output_bits);
+  for (EdgeId id = 0; id < net.edges.size(); ++id) {
+    if (net.edges[id].given.is_per_tensor()) widths.edges[id] = net.edges[id].given.formats[0].bits;
+  }
   return widths;
 }
 
@@ -134,6 +150,22 @@ Format format_for(Interval interval, int bits, const Coding& coding, const Targe
   return format;
 }
 
+Format fixed_format(const std::array<double, 2>& range, int bits, const Coding& coding) {
+  auto format = Format::of_width(bits, coding.is_signed);
+  const auto width = coding.symmetric ? 2 * std::max(-range[0], range[1]) : range[1] - range[0];
+  format.scale = static_cast<float>(std::ldexp(width, -bits));
+  if (!coding.symmetric)
+    format.zero = format.saturated(format.low - rounded(range[0] / format.scale, Rounding::half_even));
+  return format;
+}
+
+Format format_from(const Given::Format& given, const Coding& coding) {
+  auto format = Format::of_width(given.bits, coding.is_signed);
+  format.scale = given.scale;
+  format.zero = given.zero - Format::of_width(given.bits, given.is_signed).low + format.low;
+  return format;
+}
+
 QuantizedNet Quantizer::quantize(const Widths& widths, std::vector<std::string>* notes) const {
   QuantizedNet result{.net = &net,
                       .target = &target,
@@ -144,12 +176,9 @@ QuantizedNet Quantizer::quantize(const Widths& widths, std::vector<std::string>*
   std::vector<std::string> unchanging;
   for (EdgeId id = 0; id < net.edges.size(); ++id) {
     if (placement.scale_owners[id] != id) continue;
-    const bool is_constant = net.edges[id].constant != nullptr;
-    auto interval = interval_for(calibration[id], is_constant, widths.edges[id], target.activations, options);
-    // All zeros say nothing of what else may come.
-    if (interval.low == interval.high) interval = {.low = -1, .high = 1};
-    result.formats[id] = format_for(interval, widths.edges[id], target.activations, target);
-    if (!is_constant && calibration[id].is_constant()) unchanging.push_back(net.edges[id].name);
+    result.formats[id] = format_of_edge(*this, id, widths.edges[id]);
+    if (!net.is_prequantized && !net.edges[id].constant && calibration[id].is_constant())
+      unchanging.push_back(net.edges[id].name);
   }
   for (EdgeId id = 0; id < net.edges.size(); ++id) {
     if (placement.is_quantized(id)) result.formats[id] = result.formats[placement.scale_owners[id]];
@@ -160,7 +189,8 @@ QuantizedNet Quantizer::quantize(const Widths& widths, std::vector<std::string>*
     if (!placement.on_target(i)) return;
     const auto& layer = net.layers[i];
     auto& own = result.layers[i] = {.arithmetic = target.arithmetic_of(layer.op), .bias = layer.bias};
-    if (layer.kind == Kind::table) own.table = table_of(result, layer, own.arithmetic.rounding, context.reference);
+    if (layer.kind == Kind::table && placement.writes_codes(i))
+      own.table = table_of(result, layer, own.arithmetic, context.reference);
     if (!layer.has_weights()) return;
     own.weights = std::make_shared<const QuantizedWeights>(
         quantize_weights(layer, widths.weights[i], result.formats[layer.inputs[0]], target, options.range, widened[i]));

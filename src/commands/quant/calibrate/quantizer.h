@@ -27,6 +27,12 @@ struct QuantizerOptions {
   RangeMethod range = RangeMethod::least_error;
   /// The share of the values that a range must cover. For `least_error` it bounds the search.
   std::optional<double> coverage;
+  std::optional<double> wide_coverage;  // the same above 8 bits, where it differs
+  double outlier_weight = 1;            // for `least_error`: how much more clipping counts than rounding
+
+  bool equalizes = false;
+  bool smooths = false;
+  bool tunes_rounding = false;
 
   WidthChoice activations;
   WidthChoice weights;
@@ -70,6 +76,15 @@ struct Quantizer {
 
 /// With the scale as the target can hold it, and never narrower than the interval.
 Format format_for(Interval interval, int bits, const Coding& coding, const Target& target);
+
+/// All 2^bits steps span the range, whose upper end therefore has no code.
+Format fixed_format(const std::array<double, 2>& range, int bits, const Coding& coding);
+
+/// The same numbers as the model's, in the target's signedness.
+Format format_from(const Given::Format& given, const Coding& coding);
+
+/// Gives the weights these steps, and all that follows from them.
+void set_steps(const Layer& layer, const Format& input, Tensor steps, QuantizedWeights& weights);
 
 /// `widened` counts the channels whose scale had to grow so that their bias fits.
 QuantizedWeights quantize_weights(const Layer& layer, int bits, const Format& input, const Target& target,

@@ -65,7 +65,8 @@ QuantizedWeights quantize_weights(const Layer& layer, int bits, const Format& in
   const bool is_dense = layer.kind == Kind::dense;
   const auto by_channel = is_dense ? transposed(elements<float>(layer.weights), size_at(shape, 0)) : layer.weights;
   const auto channels = layer.bias.size();
-  const auto together = target.weights.per_channel ? 1 : channels;
+  const bool is_given = !layer.given.empty();
+  const auto together = is_given || target.weights.per_channel ? 1 : channels;
   const auto size = by_channel.type.count() / channels * together;
   // The bias may take half of what the accumulator holds, which leaves room for the sum and for a correction.
   const auto largest_bias =
@@ -73,15 +74,15 @@ QuantizedWeights quantize_weights(const Layer& layer, int bits, const Format& in
   const Chooser chooser{.target = target, .bits = bits, .searches = method == RangeMethod::least_error && bits < 8};
 
   QuantizedWeights weights;
-  weights.steps = make_tensor<Code>(shape, [&](std::span<Code> steps) {
+  auto all_steps = make_tensor<Code>(shape, [&](std::span<Code> steps) {
     for (std::size_t part = 0; part < channels / together; ++part) {
       const auto values = elements<float>(by_channel).subspan(part * size, size);
       const auto out = steps.subspan(part * size, size);
       const auto extent = extent_of(values);
-      auto format = chooser.best(values, extent, out);
+      auto format = is_given ? format_from(layer.given[part], target.weights) : chooser.best(values, extent, out);
       const auto bias = extent_of(std::span(layer.bias).subspan(part * together, together));
       if (const auto needed = static_cast<float>(std::max(-bias.low, bias.high) / largest_bias);
-          format.scale < needed) {
+          !is_given && format.scale < needed) {
         format = chooser.fitted({.low = static_cast<float>(format.low - format.zero),
                                  .high = static_cast<float>(format.high - format.zero)},
                                 needed);
@@ -93,15 +94,19 @@ QuantizedWeights quantize_weights(const Layer& layer, int bits, const Format& in
       quantize_row(values, centred, Rounding::half_even, out.data());
     }
   });
-  if (is_dense) weights.steps = transposed(elements<Code>(weights.steps), channels);
-  weights.real = make_tensor<float>(shape, [&](std::span<float> real) {
-    const auto steps = elements<Code>(weights.steps);
+  set_steps(layer, input, is_dense ? transposed(elements<Code>(all_steps), channels) : std::move(all_steps), weights);
+  return weights;
+}
+
+void set_steps(const Layer& layer, const Format& input, Tensor steps, QuantizedWeights& weights) {
+  weights.steps = std::move(steps);
+  weights.real = make_tensor<float>(layer.weights.type.shape, [&](std::span<float> real) {
+    const auto held = elements<Code>(weights.steps);
     Channels::of_weights(layer).for_each(real.size(), [&](std::size_t channel, std::size_t i) {
-      real[i] = static_cast<float>(steps[i]) * weights.formats[channel].scale;
+      real[i] = static_cast<float>(held[i]) * weights.formats[channel].scale;
     });
   });
   prepare_for_kernel(layer, input, weights);
-  return weights;
 }
 
 }  // namespace opsieve::quant

@@ -59,11 +59,13 @@ class Writer {
 
   std::string run() && {
     for (const auto id : part_.inputs) builder_.add_input(net_.edges[id].name, net_.edges[id].declared);
+    for (const auto id : part_.supplied) builder_.add_input(supplied_name(net_.edges[id]), net_.edges[id].declared);
     for (const auto layer : part_.layers) add_layer(layer);
     for (const auto id : part_.outputs) {
       const auto& edge = net_.edges[id];
       if (edge.constant) builder_.add_node("Identity", edge.name, {as_float(id)}, edge.name);
-      builder_.add_output(part_.shows_codes ? as_quantized(id) : edge.name, edge.declared);
+      const bool shows_input = !part_.supplied.empty() && std::ranges::contains(part_.inputs, id);
+      builder_.add_output(shows_input ? as_quantized(id) : edge.name, edge.declared);
     }
     return builder_.finish();
   }
@@ -144,6 +146,13 @@ class Writer {
     return rounded_[id] = add("DequantizeLinear", edge.name + "_dequantized", {name, parameters[0], parameters[1]});
   }
 
+  std::string as_read(EdgeId id) {
+    if (!std::ranges::contains(part_.supplied, id)) return as_quantized(id);
+    auto& name = supplied_[id];
+    if (name.empty()) name = round_trip(supplied_name(net_.edges[id]), id);
+    return name;
+  }
+
   /// `formats` has one for each place along `axis`, or one for all.
   std::string dequantize(const std::string& name, const Tensor& codes, std::span<const Format> formats,
                          std::int64_t axis) {
@@ -161,25 +170,34 @@ class Writer {
     const auto& layer = net_.layers[index];
     const auto& weights = quantized_.layers[index].weights;
     const Shape bias_shape{std::ssize(layer.bias)};
+    const auto laid_out = [&](const Tensor& own) {
+      return layer.is_transposed() ? turned_weights(own, layer.groups) : own;
+    };
     if (!weights) {
-      return {builder_.add_constant(layer.name + "_weight", layer.weights),
+      return {builder_.add_constant(layer.name + "_weight", laid_out(layer.weights)),
               builder_.add_constant(layer.name + "_bias", copy_to_tensor<float>(bias_shape, layer.bias))};
     }
     const auto& coding = quantized_.target->weights;
-    std::vector<Code> codes(std::from_range, elements<Code>(weights->steps));
-    Channels::of_weights(layer).for_each(codes.size(),
-                                         [&](auto channel, auto i) { codes[i] += weights->formats[channel].zero; });
+    const auto& formats = weights->formats;
+    const auto codes = laid_out(make_tensor<Code>(layer.weights.type.shape, [&](std::span<Code> out) {
+      Channels::of_weights(layer).for_each(out.size(),
+                                           [&, steps = elements<Code>(weights->steps)](auto channel, auto i) {
+                                             out[i] = steps[i] + formats[channel].zero;
+                                           });
+    }));
+    const bool are_alike = std::ranges::all_of(formats, [&](const Format& format) { return format == formats[0]; });
+    const bool per_channel = !are_alike || (coding.per_channel && layer.given.empty());
     const auto bias = quantized_.bias_of(index);
     std::vector<Format> bias_formats;
     bias_formats.reserve(bias.size());
     for (const auto& item : bias) bias_formats.push_back({.scale = item.scale});
-    if (!coding.per_channel && std::ranges::all_of(bias, [](const auto& item) { return item.shift == 0; }))
+    if (!per_channel && std::ranges::all_of(bias, [](const auto& item) { return item.shift == 0; }))
       bias_formats.resize(1);
+    const bool is_first_axis = layer.kind == Kind::conv && (!layer.is_transposed() || layer.groups > 1);
     return {dequantize(layer.name + "_weight",
-                       stored(storage_of(weights->formats[0], coding.packed), layer.weights.type.shape,
-                              [&](auto i) { return codes[i]; }),
-                       std::span(weights->formats).first(coding.per_channel ? bias.size() : 1),
-                       layer.kind == Kind::conv ? 0 : 1),
+                       stored(storage_of(formats[0], coding.packed), codes.type.shape,
+                              [held = elements<Code>(codes)](auto i) { return held[i]; }),
+                       std::span(formats).first(per_channel ? bias.size() : 1), is_first_axis ? 0 : 1),
             dequantize(layer.name + "_bias", stored(DType::i32, bias_shape, [&](auto i) { return bias[i].code; }),
                        bias_formats, 0)};
   }
@@ -191,7 +209,16 @@ class Writer {
   }
 
   static Attributes conv_attributes(const Layer& layer) {
-    const auto axes = std::span(layer.window).last(layer.weights.type.shape.size() - 2);
+    auto window = layer.window;
+    const auto axes = std::span(window).last(layer.weights.type.shape.size() - 2);
+    Shape extra;
+    for (auto& axis : layer.is_transposed() ? axes : axes.first(0)) {
+      const auto reach = (axis.kernel - 1) * axis.dilation;
+      extra.push_back(static_cast<std::int64_t>(std::max(axis.pad_end, reach) - reach));
+      axis.stride = axis.spread;
+      axis.pad_begin = reach - axis.pad_begin;
+      axis.pad_end = reach - std::min(axis.pad_end, reach);
+    }
     const auto listed = [&](std::initializer_list<std::size_t WindowAxis::*> members) {
       Shape values;
       for (const auto member : members) {
@@ -199,24 +226,31 @@ class Writer {
       }
       return values;
     };
-    return {{"kernel_shape", listed({&WindowAxis::kernel})},
-            {"strides", listed({&WindowAxis::stride})},
-            {"dilations", listed({&WindowAxis::dilation})},
-            {"pads", listed({&WindowAxis::pad_begin, &WindowAxis::pad_end})},
-            {"group", static_cast<std::int64_t>(layer.groups)}};
+    Attributes attributes{{"kernel_shape", listed({&WindowAxis::kernel})},
+                          {"strides", listed({&WindowAxis::stride})},
+                          {"dilations", listed({&WindowAxis::dilation})},
+                          {"pads", listed({&WindowAxis::pad_begin, &WindowAxis::pad_end})},
+                          {"group", static_cast<std::int64_t>(layer.groups)}};
+    if (layer.is_transposed()) attributes["output_padding"] = extra;
+    return attributes;
   }
 
   /// A layer that decomposition has rewritten. Only Gemm adds a bias before it rounds, and it takes only matrices.
   std::string add_rewritten(std::size_t index, std::string input) {
     const auto& layer = net_.layers[index];
     const auto between = [&](const std::string& value, EdgeId id) {
-      return quantized_.placement.on_target(index) ? round_trip(value, id) : value;
+      const auto& placement = quantized_.placement;
+      return (id == layer.inputs[0] ? placement.on_target(index) : placement.writes_codes(index))
+                 ? round_trip(value, id)
+                 : value;
     };
+    if (layer.scales_channels) return add("Mul", layer.name, {input, as_float(layer.inputs[1])});
     const auto& from = net_.shape(layer.inputs[0]);
     const auto& to = net_.shape(layer.outputs[0]);
     const auto operands = layer.has_weights() ? weights_and_bias(index) : Names();
     if (layer.kind == Kind::conv)
-      return add("Conv", layer.name, {input, operands[0], operands[1]}, conv_attributes(layer));
+      return add(layer.is_transposed() ? "ConvTranspose" : "Conv", layer.name, {input, operands[0], operands[1]},
+                 conv_attributes(layer));
     if (layer.kind == Kind::dense && from.size() != 2)
       input = between(reshape(input, layer.name, {-1, from.back()}), layer.inputs[0]);
     const auto result = layer.kind == Kind::dense ? add("Gemm", layer.name, {input, operands[0], operands[1]})
@@ -228,23 +262,25 @@ class Writer {
   void add_layer(std::size_t index) {
     const auto& layer = net_.layers[index];
     const bool on_target = quantized_.placement.on_target(index);
+    const bool writes_codes = quantized_.placement.writes_codes(index);
     const bool needs_clamp = layer.has_clamp() && layer.kind != Kind::clamp;
     const auto name_of = [&](EdgeId id) {
-      return on_target && std::ranges::contains(layer.inputs, id) ? as_quantized(id) : as_float(id);
+      const bool is_rounded = net_.edges[id].is_rounded() && quantized_.placement.is_quantized(id);
+      return (on_target || is_rounded) && std::ranges::contains(layer.inputs, id) ? as_read(id) : as_float(id);
     };
     Names results;
     if (layer.nodes.empty()) {
       results.push_back(add_rewritten(index, name_of(layer.inputs[0])));
     } else {
       for (const auto id : layer.outputs)
-        results.push_back(on_target || needs_clamp ? builder_.fresh_name(net_.edges[id].name + "_exact")
-                                                   : net_.edges[id].name);
+        results.push_back(writes_codes || needs_clamp ? builder_.fresh_name(net_.edges[id].name + "_exact")
+                                                      : net_.edges[id].name);
       copy_nodes(layer, net_, name_of, results, builder_);
     }
     for (std::size_t i = 0; i < results.size(); ++i) {
       const auto id = layer.outputs[i];
       const auto& name = net_.edges[id].name;
-      if (!on_target) {
+      if (!writes_codes) {
         if (needs_clamp) results[i] = clamped(results[i], name, layer.low, layer.high);
         if (results[i] != name) builder_.add_node("Identity", name, {results[i]}, name);
       } else if (layer.keeps_scale()) {
@@ -262,6 +298,7 @@ class Writer {
   GraphBuilder builder_;
   std::map<EdgeId, std::string> constants_;
   std::map<EdgeId, std::string> rounded_;
+  std::map<EdgeId, std::string> supplied_;
   std::map<EdgeId, Names> parameters_;
 };
 
@@ -292,26 +329,30 @@ Part Part::on_target(const QuantizedNet& quantized, std::size_t end) {
   return part;
 }
 
-Part Part::exposed(const QuantizedNet& quantized) {
-  auto part = on_target(quantized);
-  part.outputs.clear();
-  part.shows_codes = true;
-  for (const auto index : part.layers) {
-    const auto& layer = quantized.net->layers[index];
-    for (const auto id : layer.inputs) {
-      if (std::ranges::contains(part.inputs, id) && !std::ranges::contains(part.outputs, id))
-        part.outputs.push_back(id);
+Part Part::isolated(const Net& net, std::span<const std::vector<std::size_t>> blocks) {
+  Part part;
+  for (const auto& block : blocks) {
+    for (const auto layer : block) {
+      for (const auto id : net.layers[layer].inputs) {
+        const auto& edge = net.edges[id];
+        if (!edge.constant && !std::ranges::contains(block, edge.producer) && !std::ranges::contains(part.supplied, id))
+          part.supplied.push_back(id);
+      }
     }
-    part.outputs.append_range(layer.outputs);
+    part.layers.append_range(block);
+    part.outputs.append_range(net.layers[block.back()].outputs);
   }
   return part;
 }
+
+std::string supplied_name(const Edge& edge) { return edge.name + "_supplied"; }
 
 std::string export_qdq(const QuantizedNet& quantized, const Part& part) { return Writer(quantized, part).run(); }
 
 std::string export_float(const Net& net) {
   const QuantizedNet none{.net = &net,
-                          .placement = {.cpu_reasons = std::vector<std::string>(net.layers.size(), "float")},
+                          .placement = {.cpu_reasons = std::vector<std::string>(net.layers.size(), "float"),
+                                        .scale_owners = std::vector(net.edges.size(), no_value)},
                           .layers = std::vector<QuantizedLayer>(net.layers.size())};
   return export_qdq(none, Part::whole(net));
 }

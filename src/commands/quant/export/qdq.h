@@ -13,14 +13,18 @@ struct Part {
   std::vector<std::size_t> layers;
   std::vector<EdgeId> inputs;
   std::vector<EdgeId> outputs;
-  bool shows_codes = false;  // each output is as the target sees it, even one that it only reads
+  /// Further inputs, which the layers read in place of what the part computes. With any, an output that is among
+  /// `inputs` shows how that is quantized.
+  std::vector<EdgeId> supplied;
 
   static Part whole(const Net& net);
   /// The target's layers before `end`. What CPU nodes give them is an input, and what is read elsewhere an output.
   static Part on_target(const QuantizedNet& quantized, std::size_t end = SIZE_MAX);
-  /// The same with every quantized edge as an output, in the order in which they arise.
-  static Part exposed(const QuantizedNet& quantized);
+  /// Runs of layers side by side, so that none sees another's mistakes. Only each one's last layer gives outputs.
+  static Part isolated(const Net& net, std::span<const std::vector<std::size_t>> blocks);
 };
+
+std::string supplied_name(const Edge& edge);
 
 // Both give a serialized ModelProto, and throw UserError if ONNX cannot express it.
 

@@ -2,81 +2,68 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "base/text.h"
 #include "commands/quant/sim/arrange.h"
-#include "judge/verdict.h"
 
 namespace opsieve::quant {
 namespace {
 
-/// In steps: what float32 can blur of a 16-bit code.
-constexpr double blur = 0.05;
-/// Truncation changes half of the values that are not clamped, and a tie rule changes few, or only exact halves.
-constexpr double common_share = 0.15;
-constexpr double one_sided_share = 0.95;
+using Grade = Pattern::Grade;
 
-/// Of a layer's wrong codes. It tells what a back end does differently.
-struct Pattern {
-  std::uint64_t unequal = 0;  // as floats
-  std::uint64_t unclamped = 0;
-  std::uint64_t off_grid = 0;
-  std::uint64_t differing = 0;
-  // Of those that differ:
-  std::uint64_t lower = 0;
-  std::uint64_t nearer_zero = 0;
-  std::uint64_t at_half = 0;
-  std::uint64_t backend_nearer = 0;  // to the unrounded value
-  std::uint64_t beyond_rounding = 0;
-  std::int64_t largest = 0;  // in steps
-
-  /// All three are the layer's output for the same input codes. `unrounded` is what it would be in float, and `format`
-  /// is within the layer's clamp.
-  void add(Code simulated, float real, float unrounded, const Format& format) {
-    const auto theirs = static_cast<double>(real) / format.scale;
-    const auto steps = std::clamp<std::int64_t>(rounded(theirs, Rounding::half_even), INT32_MIN, INT32_MAX);
-    const std::int64_t ours = simulated - format.zero;
-    unequal += real == format.real(simulated) ? 0U : 1U;
-    off_grid += std::abs(theirs - static_cast<double>(steps)) <= blur ? 0U : 1U;
-    unclamped += steps != ours || (simulated > format.low && simulated < format.high) ? 1U : 0U;
-    if (steps == ours) return;
-    const auto exact =
-        std::clamp<double>(unrounded / format.scale, format.low - format.zero, format.high - format.zero);
-    const auto error = std::abs(static_cast<double>(steps) - exact);
-    ++differing;
-    lower += steps < ours ? 1U : 0U;
-    nearer_zero += std::abs(steps) < std::abs(ours) ? 1U : 0U;
-    at_half += std::abs(error - 0.5) <= blur ? 1U : 0U;
-    backend_nearer += error < 0.5 ? 1U : 0U;
-    beyond_rounding += error > 1 + blur ? 1U : 0U;
-    largest = std::max(largest, std::abs(steps - ours));
-  }
-
-  bool is_one_sided() const {
-    const auto most = std::max({lower, differing - lower, nearer_zero, differing - nearer_zero});
-    return static_cast<double>(most) >= one_sided_share * static_cast<double>(differing);
-  }
-};
-
-std::pair<std::string, std::string> cause_of(const Pattern& pattern) {
-  if (pattern.off_grid > 0) return {"no rounding", "its values are not whole steps, so it does not quantize there"};
-  if (pattern.differing == 0) return {"dequantization", "the integers agree, but it turns them into other floats"};
-  if (pattern.largest > 1 || pattern.beyond_rounding > 0)
-    return {"saturation", "no rounding rule explains errors this large, but a partial sum that saturates does"};
-  if (pattern.at_half == pattern.differing)
-    return {"ties", "each lies halfway between two steps, so the rounding rule or the multiplier's last bits differ"};
-  if (static_cast<double>(pattern.differing) < common_share * static_cast<double>(pattern.unclamped))
-    return {"ties", "rare differences of one step point to the rounding rule, or to the multiplier's width"};
-  if (!pattern.is_one_sided())
-    return {"scale", "many are off by one either way, so its multipliers are not the target's"};
-  return {"truncation", 2 * pattern.backend_nearer > pattern.differing
-                            ? "the differences are one-sided: the target truncates where the back end rounds"
-                            : "the differences are one-sided: the back end truncates where the target rounds"};
+/// The exported file itself, wherever the claim covers all of it.
+Part tested_part(const QuantizedNet& quantized) {
+  const auto& net = *quantized.net;
+  const auto is_computed = [&](EdgeId id) { return quantized.placement.on_target(net.edges[id].producer); };
+  const bool is_whole = std::ranges::all_of(quantized.placement.cpu_reasons, &std::string::empty) &&
+                        std::ranges::all_of(net.outputs, is_computed);
+  return is_whole ? Part::whole(net) : Part::on_target(quantized);
 }
 
-std::string amount_of(const Pattern& pattern) {
-  if (pattern.largest > 1)
-    return fmt::format(", by up to {} steps", with_commas(static_cast<std::uint64_t>(pattern.largest)));
-  return pattern.largest == 1 && pattern.off_grid == 0 ? ", by 1 step" : "";
+/// Compilers fuse an element-wise layer into the one before it, if nothing else reads that.
+std::vector<std::vector<std::size_t>> fusable_pairs(const QuantizedNet& quantized) {
+  const auto& net = *quantized.net;
+  std::vector<std::vector<std::size_t>> pairs;
+  std::set<std::size_t> taken;
+  for (auto tail = net.layers.size(); tail-- > 0;) {
+    const auto& layer = net.layers[tail];
+    const bool is_elementwise = layer.kind == Kind::binary || layer.kind == Kind::table || layer.kind == Kind::clamp;
+    if (!is_elementwise || !quantized.placement.writes_codes(tail)) continue;
+    for (const auto id : layer.inputs) {
+      const auto& edge = net.edges[id];
+      if (!quantized.placement.writes_codes(edge.producer) || edge.readers.size() > 1 || edge.is_output ||
+          net.layers[edge.producer].kind == Kind::move || edge.type != net.edges[layer.outputs[0]].type ||
+          taken.contains(tail))
+        continue;
+      pairs.insert(pairs.begin(), {edge.producer, tail});
+      taken.insert({edge.producer, tail});
+    }
+  }
+  return pairs;
+}
+
+/// A pass, unless the outputs are not as many as the part's, or not of their types.
+Verdict judge_types(const Net& net, const Part& part, std::span<const Value> outputs) {
+  Verdict verdict{.status = Status::mismatch, .stage = "compare"};
+  if (outputs.size() != part.outputs.size()) {
+    verdict.difference = Difference::of(Difference::Kind::count);
+    verdict.message = fmt::format("it gave {}, expected {}", counted(outputs.size(), "output"), part.outputs.size());
+    return verdict;
+  }
+  for (const auto& [id, output] : std::views::zip(part.outputs, outputs)) {
+    const auto& edge = net.edges[id];
+    if (output.type() == ValueType::of(edge.type)) continue;
+    verdict.difference = Difference::of(Difference::Kind::shape);
+    verdict.message = fmt::format("'{}' is {}, expected {}", edge.name, output.type().text(), edge.type.text());
+    return verdict;
+  }
+  return {.status = Status::pass, .stage = "compare"};
+}
+
+/// Whether the part gives the edge as codes stand for it.
+bool is_shown_rounded(const QuantizedNet& quantized, EdgeId id, const Part& part) {
+  return quantized.placement.writes_codes(quantized.net->edges[id].producer) || std::ranges::contains(part.inputs, id);
 }
 
 }  // namespace
@@ -89,184 +76,302 @@ Matcher::Matcher(const QuantizedNet& quantized, const SampleSet& samples, Lane& 
       lane_(lane),
       backend_(backend),
       context_(context),
-      whole_(program_of(tested_part())) {}
+      whole_(program_of(tested_part(quantized))) {}
 
-Finding Matcher::run(MatchDepth depth) {
-  const auto stage = [this](std::size_t sample, const JobOptions& options) {
-    simulate(sample);
-    return lane_.stage(whole_.cutout, feeds_of(whole_), options);
+Finding Matcher::run(MatchDepth depth, bool accepts_ties) {
+  const Judge compare = [this](std::size_t sample, std::span<const Value> outputs) {
+    measure_outputs(sample, outputs);
   };
-  const auto judge_bits = [&](std::size_t /*sample*/, std::span<const Value> outputs) {
-    return depth == MatchDepth::compare ? judge(outputs) : Verdict::compiled("run");
-  };
-  return run_test(lane_, backend_,
-                  {.data_sets = std::vector<std::string>(samples_.size()), .stage = stage, .judge = judge_bits});
-}
-
-BitTrue Matcher::explain(Finding& finding) {
-  auto& verdict = finding.verdict;
+  auto finding = run_program(whole_, depth == MatchDepth::compare ? compare : Judge());
+  const auto& verdict = finding.verdict;
   const bool was_compared = verdict.stage == "compare";
-  BitTrue details{.samples = finding.sample + (was_compared ? 1 : 0)};
-  if (verdict.difference.kind == Difference::Kind::values) {
-    const auto place = first_wrong(whole_, finding.actual);
-    Found at_output{.edge = whole_.part.outputs[place], .from_backend = finding.actual[place].tensor()->owned()};
-    auto found = first_divergence();
-    if (found.edge == no_value) {
-      verdict.warnings.emplace_back("no part of the model repeats the difference, so the layer named is the output's");
-      found = std::move(at_output);
-    }
-    details = describe(found, finding);
+  details_.samples = finding.sample + (was_compared ? 1 : 0);
+  if (verdict.status != Status::pass) measures_.reset();
+  if (was_compared && verdict.status == Status::pass) {
+    const auto all = Part::on_target(quantized_);
+    std::vector<Block> layers;
+    layers.reserve(all.layers.size());
+    for (const auto layer : all.layers) layers.push_back({layer});
+    probe_blocks(layers, all.inputs, finding);
+    const auto worst = [this] {
+      return std::ranges::fold_left(
+          probes_, Grade::exact, [](Grade most, const Probe& probe) { return std::max(most, probe.pattern.grade()); });
+    };
+    if (first_differing_ && worst() != Grade::wrong) probe_blocks(fusable_pairs(quantized_), {}, finding);
+    if (first_differing_ && worst() == Grade::exact) bisect(*first_differing_);
+    conclude(accepts_ties, finding);
   }
-  details.status = verdict.compiled_only ? BitTrue::compiled : name_of(verdict.status);
-  if (!was_compared) return details;
-  details.matches = verdict.status == Status::pass;
+  details_.status = verdict.compiled_only ? BitTrue::compiled : name_of(verdict.status);
+  if (!was_compared) return finding;
+  details_.matches = verdict.status == Status::pass && blamed_ == nullptr;
   std::uint64_t values = 0;
   for (const auto id : whole_.part.outputs) values += net_.edges[id].type.count();
-  details.compared_values = values * details.samples;
-  return details;
+  details_.compared_values = values * details_.samples;
+  return finding;
 }
 
 OnnxTest Matcher::test_of(std::size_t sample) {
-  simulate(sample);
+  auto part = whole_.part;
+  if (blamed_ != nullptr && !blamed_->block.empty())
+    part = blamed_->shown_by.value_or(Part::isolated(net_, {&blamed_->block, 1}));
+  simulate(blamed_ != nullptr ? blamed_->sample : sample);
   DataSet data{.name = "test_data_set_0", .is_stored = true};
-  for (const auto id : whole_.part.inputs) data.feeds.emplace_back(simulation_->value(id).owned());
-  for (const auto id : whole_.part.outputs) data.expected.push_back(Value::of(expected(id)));
-  return {.cutout = whole_.cutout, .samples = {std::move(data)}, .tolerance = {.rtol = 0, .atol = 0}};
-}
-
-/// The exported file itself, wherever the claim covers all of it.
-Part Matcher::tested_part() const {
-  const auto is_computed = [this](EdgeId id) { return quantized_.placement.on_target(net_.edges[id].producer); };
-  const bool is_whole = std::ranges::all_of(quantized_.placement.cpu_reasons, &std::string::empty) &&
-                        std::ranges::all_of(net_.outputs, is_computed);
-  return is_whole ? Part::whole(net_) : Part::on_target(quantized_);
+  for (const auto& input : inputs_of(part)) data.feeds.emplace_back(input.owned());
+  double allowed = 0;
+  for (const auto id : part.outputs) {
+    const auto& values = data.expected.emplace_back(Value::of(expected(id, part))).tensors[0];
+    if (is_shown_rounded(quantized_, id, part)) continue;
+    for (const auto value : elements<float>(values)) allowed = std::max(allowed, float_tolerance * std::abs(value));
+  }
+  return {.cutout = program_of(std::move(part)).cutout,
+          .samples = {std::move(data)},
+          .tolerance = {.rtol = 0, .atol = allowed}};
 }
 
 Matcher::Program Matcher::program_of(Part part) const {
   Cutout cutout{.skeleton = export_qdq(quantized_, part), .output_count = part.outputs.size()};
-  for (const auto id : part.inputs) {
-    const auto& edge = net_.edges[id];
-    cutout.operands.push_back({.type = ValueType::of(edge.type), .declared = edge.declared});
-    cutout.operand_names.push_back(edge.name);
+  for (const auto* list : {&part.inputs, &part.supplied}) {
+    for (const auto id : *list) {
+      const auto& edge = net_.edges[id];
+      cutout.operands.push_back({.type = ValueType::of(edge.type), .declared = edge.declared});
+      cutout.operand_names.push_back(list == &part.inputs ? edge.name : supplied_name(edge));
+    }
   }
   return {.part = std::move(part), .cutout = std::move(cutout)};
 }
 
 void Matcher::simulate(std::size_t sample) {
+  if (std::exchange(simulated_, sample) == sample) return;
   simulation_.reset();
   simulation_ = std::make_unique<Simulation>(quantized_, Precision::integer, samples_.load(sample));
   for (std::size_t layer = 0; layer < net_.layers.size(); ++layer) simulation_->step(layer, context_);
 }
 
-std::vector<Feed> Matcher::feeds_of(const Program& program) {
-  std::vector<Feed> feeds;
-  feeds.reserve(program.part.inputs.size());
-  for (const auto id : program.part.inputs) feeds.emplace_back(simulation_->value(id));
-  return feeds;
+std::vector<Value> Matcher::inputs_of(const Part& part) {
+  std::vector<Value> inputs;
+  inputs.reserve(part.inputs.size() + part.supplied.size());
+  for (const auto id : part.inputs) inputs.push_back(simulation_->value(id));
+  for (const auto id : part.supplied) {
+    const bool is_rounded = quantized_.placement.writes_codes(net_.edges[id].producer);
+    inputs.push_back(is_rounded ? simulation_->value(id)
+                                : Value::of(dequantized(simulation_->codes(id), quantized_.formats[id])));
+  }
+  return inputs;
 }
 
-Tensor Matcher::expected(EdgeId id) { return dequantized(simulation_->codes(id), quantized_.formats[id]); }
+Tensor Matcher::expected(EdgeId id, const Part& part) {
+  if (std::ranges::contains(part.inputs, id)) return dequantized(simulation_->codes(id), quantized_.formats[id]);
+  const auto producer = net_.edges[id].producer;
+  if (quantized_.placement.writes_codes(producer) || !net_.edges[id].is_rounded()) return simulation_->real(id);
+  const auto& outputs = net_.layers[producer].outputs;
+  return simulation_->unrounded(producer, context_)
+      .at(static_cast<std::size_t>(std::ranges::find(outputs, id) - outputs.begin()));
+}
 
-/// Null unless the back end gave the output, with the right type.
-const Tensor* Matcher::output_of(const Program& program, std::span<const Value> outputs, std::size_t place) const {
-  if (outputs.size() != program.part.outputs.size()) return nullptr;
-  const auto* tensor = outputs[place].tensor();
-  return tensor != nullptr && tensor->type == net_.edges[program.part.outputs[place]].type ? tensor : nullptr;
+/// It passes if the outputs have the right types. Without `judge`, nothing is compared.
+Finding Matcher::run_program(const Program& program, const Judge& judge) {
+  const auto stage = [&](std::size_t sample, const JobOptions& options) {
+    simulate(sample);
+    const auto inputs = inputs_of(program.part);
+    return lane_.stage(program.cutout, std::vector<Feed>(inputs.begin(), inputs.end()), options);
+  };
+  const auto take = [&](std::size_t sample, std::span<const Value> outputs) {
+    auto verdict = judge ? judge_types(net_, program.part, outputs) : Verdict::compiled("run");
+    if (judge && verdict.status == Status::pass) judge(sample, outputs);
+    return verdict;
+  };
+  return run_test(lane_, backend_,
+                  {.data_sets = std::vector<std::string>(samples_.size()), .stage = stage, .judge = take});
 }
 
 /// A place among the part's outputs, or `no_value`.
-std::size_t Matcher::first_wrong(const Program& program, std::span<const Value> outputs) {
-  for (std::size_t place = 0; const auto id : program.part.outputs) {
-    const auto* got = output_of(program, outputs, place);
-    const auto wanted = expected(id);
-    if (got == nullptr || !std::ranges::equal(elements<float>(*got), elements<float>(wanted))) return place;
-    ++place;
+std::size_t Matcher::first_wrong(const Part& part, std::span<const Value> outputs) {
+  for (std::size_t place = 0; place < outputs.size(); ++place) {
+    const auto got = elements<float>(outputs[place].tensors[0]);
+    const auto wanted = expected(part.outputs[place], part);
+    if (std::ranges::equal(got, elements<float>(wanted))) continue;
+    Pattern floats;
+    floats.add_floats(elements<float>(wanted), got);
+    if (is_shown_rounded(quantized_, part.outputs[place], part) || floats.unequal > 0) return place;
   }
   return no_value;
 }
 
-Verdict Matcher::judge(std::span<const Value> outputs) {
-  const auto place = first_wrong(whole_, outputs);
-  if (place == no_value) return {.status = Status::pass, .stage = "compare"};
-  Verdict verdict{.status = Status::mismatch, .stage = "compare", .difference = Difference::in_values("bits")};
-  const auto& wanted = whole_.part.outputs;
-  if (output_of(whole_, outputs, place) != nullptr) {
-    std::vector<Value> simulated;
-    simulated.reserve(wanted.size());
-    for (const auto id : wanted) simulated.push_back(Value::of(expected(id)));
-    verdict.metrics.severity = opsieve::judge(outputs, simulated, {}, nullptr, {.rtol = 0, .atol = 0}).metrics.severity;
-    return verdict;
+/// The float model runs only once the back end has differed, since its SNR is the simulator's until then.
+void Matcher::measure_outputs(std::size_t sample, std::span<const Value> outputs) {
+  if (!measures_) {
+    if (first_wrong(whole_.part, outputs) == no_value) return;
+    first_differing_ = sample;
+    measures_.emplace();
+    for (std::size_t earlier = 0; earlier < sample; ++earlier) {
+      Simulation simulation{quantized_, Precision::integer, samples_.load(earlier)};
+      simulation.finish(context_);
+      *measures_ +=
+          Measures::of_outputs(right_outputs(quantized_, samples_.load(earlier), context_), simulation.outputs());
+    }
   }
-  const auto& output = net_.edges[wanted[place]];
-  const bool has_all = outputs.size() == wanted.size();
-  verdict.difference = Difference::of(has_all ? Difference::Kind::shape : Difference::Kind::count);
-  verdict.message =
-      has_all ? fmt::format("'{}' is {}, expected {}", output.name, outputs[place].type().text(), output.type.text())
-              : fmt::format("it gave {}, expected {}", counted(outputs.size(), "output"), wanted.size());
-  return verdict;
+  auto theirs = *simulation_;
+  for (const auto& [id, output] : std::views::zip(whole_.part.outputs, outputs)) theirs.replace(id, output);
+  for (std::size_t layer = 0; layer < net_.layers.size(); ++layer) {
+    if (!quantized_.placement.on_target(layer)) theirs.step(layer, context_);
+  }
+  *measures_ += Measures::of_outputs(right_outputs(quantized_, samples_.load(sample), context_), theirs.outputs());
 }
 
-Matcher::Found Matcher::try_part(Part part) {
-  if (part.outputs.empty()) return {};
+void Matcher::observe(Probe& probe, const Part& part, std::size_t sample, const Tensor& got) {
+  auto& pattern = probe.pattern;
+  const auto before = pattern.grade();
+  const auto wanted = expected(probe.edge, part);
+  if (std::ranges::equal(elements<float>(got), elements<float>(wanted))) {
+    pattern.values += got.type.count();
+    return;
+  }
+  if (!is_shown_rounded(quantized_, probe.edge, part)) {
+    pattern.add_floats(elements<float>(wanted), elements<float>(got));
+  } else {
+    auto unrounded = simulation_->real(probe.edge);
+    auto format = quantized_.formats[probe.edge];
+    if (!probe.block.empty()) {
+      const auto& layer = net_.layers[probe.block.back()];
+      const auto place = std::ranges::find(layer.outputs, probe.edge) - layer.outputs.begin();
+      unrounded = simulation_->unrounded(probe.block.back(), context_).at(static_cast<std::size_t>(place));
+      if (layer.has_clamp()) format = quantized_.output_format(layer);
+    }
+    // A tie inside a block may fall either way, and the next layer then rightly differs there.
+    const auto inner = probe.block.size() > 1 ? simulation_->unrounded(probe.block[0], context_).at(0) : Tensor();
+    const auto& inner_format =
+        probe.block.size() > 1 ? quantized_.formats[net_.layers[probe.block[0]].outputs[0]] : format;
+    const auto simulated = elements<Code>(simulation_->codes(probe.edge));
+    for (std::size_t i = 0; i < simulated.size(); ++i) {
+      if (probe.block.size() > 1 && is_at_tie(elements<float>(inner)[i] / inner_format.scale, inner_format)) continue;
+      pattern.add(simulated[i], elements<float>(got)[i], elements<float>(unrounded)[i], format);
+    }
+  }
+  if (pattern.grade() != before) probe.sample = sample;
+}
+
+/// One program holds them all, so the back end compiles once. `inputs` are floats that it is also to quantize.
+void Matcher::probe_blocks(const std::vector<Block>& blocks, std::vector<EdgeId> inputs, Finding& finding) {
+  if (blocks.empty()) return;
+  auto part = Part::isolated(net_, blocks);
+  part.outputs.insert(part.outputs.begin(), inputs.begin(), inputs.end());
+  std::vector<Probe> probes;
+  probes.reserve(part.outputs.size());
+  for (const auto id : inputs) probes.push_back({.edge = id});
+  for (const auto& block : blocks) {
+    for (const auto id : net_.layers[block.back()].outputs) probes.push_back({.edge = id, .block = block});
+  }
+  part.inputs = std::move(inputs);
   const auto program = program_of(std::move(part));
-  const auto outcome = lane_.run_once(backend_, lane_.stage(program.cutout, feeds_of(program)));
-  const auto place = outcome.status == Status::pass ? first_wrong(program, outcome.outputs) : no_value;
-  const auto* got = place != no_value ? output_of(program, outcome.outputs, place) : nullptr;
-  return got != nullptr ? Found{.edge = program.part.outputs[place], .from_backend = got->owned()} : Found{};
+  const auto own = run_program(program, [&](std::size_t sample, std::span<const Value> outputs) {
+    for (std::size_t i = 0; i < probes.size(); ++i) observe(probes[i], program.part, sample, outputs[i].tensors[0]);
+  });
+  finding.actual.clear();
+  finding.repeatable = finding.repeatable && own.repeatable;
+  finding.seconds = std::max(finding.seconds, own.seconds);
+  finding.memory = std::max(finding.memory, own.memory);
+  if (own.verdict.status == Status::pass) return probes_.append_range(probes);
+  // Ties can be told from faults only layer by layer.
+  const auto message = "its layers could not be matched one by one: " + own.verdict.message;
+  finding.verdict.warnings.push_back(shortened(message, 300));
 }
 
-/// One run with every edge as an output shows it. That can keep a compiler from fusing layers and so hide the fault,
-/// and then the shortest beginning of the model that goes wrong is searched for.
-Matcher::Found Matcher::first_divergence() {
-  if (auto found = try_part(Part::exposed(quantized_)); found.edge != no_value) return found;
-  Found found;
+/// For a fault that only the layers' surroundings bring out: the shortest beginning of the model that goes wrong.
+void Matcher::bisect(std::size_t sample) {
+  simulate(sample);
+  std::optional<Probe> found;
   for (std::size_t right = 0, wrong = net_.layers.size() + 1; right + 1 < wrong;) {
     const auto middle = (right + wrong) / 2;
-    auto tried = try_part(Part::on_target(quantized_, middle));
-    (tried.edge != no_value ? wrong : right) = middle;
-    if (tried.edge != no_value) found = std::move(tried);
+    const auto program = program_of(Part::on_target(quantized_, middle));
+    const auto& part = program.part;
+    const auto inputs = inputs_of(part);
+    const auto outcome =
+        part.outputs.empty()
+            ? Outcome()
+            : lane_.run_once(backend_, lane_.stage(program.cutout, std::vector<Feed>(inputs.begin(), inputs.end())));
+    const bool has_run =
+        outcome.status == Status::pass && judge_types(net_, part, outcome.outputs).status == Status::pass;
+    const auto place = has_run ? first_wrong(part, outcome.outputs) : no_value;
+    (place != no_value ? wrong : right) = middle;
+    if (place == no_value) continue;
+    const auto id = part.outputs[place];
+    found = Probe{.edge = id, .block = {net_.edges[id].producer}, .shown_by = part};
+    observe(*found, part, sample, outcome.outputs[place].tensors[0]);
   }
-  return found;
+  if (!found) return;
+  std::erase_if(probes_, [&](const Probe& probe) { return probe.edge == found->edge && probe.block == found->block; });
+  probes_.push_back(*std::move(found));
 }
 
-BitTrue Matcher::describe(const Found& found, Finding& finding) {
-  const auto sample = finding.sample;
-  const auto& edge = net_.edges[found.edge];
-  const auto* layer = quantized_.placement.on_target(edge.producer) ? &net_.layers[edge.producer] : nullptr;
-  const auto unrounded =
-      layer != nullptr
-          ? simulation_->unrounded(edge.producer, context_)
-                .at(static_cast<std::size_t>(std::ranges::find(layer->outputs, found.edge) - layer->outputs.begin()))
-          : simulation_->real(found.edge);
-  const auto format =
-      layer != nullptr && layer->has_clamp() ? quantized_.output_format(*layer) : quantized_.formats[found.edge];
-  const auto simulated = elements<Code>(simulation_->codes(found.edge));
-  Pattern pattern;
-  for (std::size_t i = 0; i < simulated.size(); ++i)
-    pattern.add(simulated[i], elements<float>(found.from_backend)[i], elements<float>(unrounded)[i], format);
-  const auto [cause, reason] = cause_of(pattern);
-  auto evidence = fmt::format("{} of {} differ{}; {}", with_commas(pattern.unequal), counted(simulated.size(), "value"),
-                              amount_of(pattern), reason);
-  if (cause == "saturation" && layer != nullptr && layer->has_weights() && format.bits <= 8) {
-    evidence +=
+LayerMatch Matcher::describe(const Probe& probe) const {
+  constexpr std::array grades{"exact", "ties", "wrong"};
+  const auto& edge = net_.edges[probe.edge];
+  const auto& pattern = probe.pattern;
+  std::string op = probe.block.empty() ? "QuantizeLinear" : "";
+  for (const auto layer : probe.block) op += (op.empty() ? "" : " fused with ") + net_.layers[layer].description();
+  return {.name = probe.block.empty() ? edge.name : net_.layers[probe.block[0]].name,
+          .op = op,
+          .tensor = edge.name,
+          .verdict = grades.at(std::to_underlying(pattern.grade())),
+          .cause = pattern.unequal > 0 ? pattern.cause().first : "",
+          .differing = pattern.unequal,
+          .values = pattern.values,
+          .largest_steps = pattern.largest};
+}
+
+void Matcher::conclude(bool accepts_ties, Finding& finding) {
+  auto& verdict = finding.verdict;
+  std::vector<std::string> wrong;
+  std::size_t tied = 0;
+  // Ties have no severity, so that accepting them accepts nothing else.
+  Metrics worst{.severity = Severity()};
+  for (const auto& probe : probes_) {
+    const auto grade = probe.pattern.grade();
+    const auto& row = details_.layers.emplace_back(describe(probe));
+    if (grade > (blamed_ != nullptr ? blamed_->pattern.grade() : Grade::exact)) blamed_ = &probe;
+    tied += grade == Grade::ties ? 1U : 0U;
+    if (grade != Grade::wrong) continue;
+    wrong.push_back("'" + row.name + "'");
+    worst.add_worst({.severity = Severity::of_snr(probe.pattern.noise.decibels())});
+  }
+  if (blamed_ == nullptr) {
+    if (!first_differing_) return;
+    finding.sample = *first_differing_;
+    verdict.status = Status::mismatch;
+    verdict.difference = Difference::in_values("bits");
+    verdict.message =
+        fmt::format("its outputs differ on sample {}, and no part of the model repeats that", finding.sample);
+    verdict.metrics.severity = Severity{.error = 1};
+    return;
+  }
+  const auto row = describe(*blamed_);
+  const auto [cause, reason] = blamed_->pattern.cause();
+  finding.sample = blamed_->sample;
+  details_.cause = cause;
+  details_.layer = row.name;
+  details_.op = row.op;
+  details_.tensor = row.tensor;
+  details_.sample = blamed_->sample;
+  details_.differing = row.differing;
+  details_.values = row.values;
+  details_.largest_steps = row.largest_steps;
+  if (wrong.empty() && accepts_ties) return;
+  verdict.status = Status::mismatch;
+  verdict.difference = Difference::in_values("bits, likely from " + cause);
+  verdict.metrics.severity = worst.severity;
+  verdict.message =
+      fmt::format("'{}' ({}) {}, on sample {}; likely cause: {}. {} of {} differ{}; {}", row.name, row.op,
+                  wrong.empty() ? "differs only at ties" : "is wrong", blamed_->sample, cause,
+                  with_commas(row.differing), counted(row.values, "value"), blamed_->pattern.amount(), reason);
+  if (cause == "saturation" && !blamed_->block.empty() && net_.layers[blamed_->block[0]].has_weights() &&
+      quantized_.formats[blamed_->edge].bits <= 8) {
+    verdict.message +=
         ", as in the u8 x s8 kernels for AVX2, which clip each pair of products to 16 bits (on ONNX "
         "Runtime, session.x64quantprecision=1 avoids them)";
   }
-  const auto name = layer != nullptr ? layer->name : edge.name;
-  const auto op = layer != nullptr ? layer->description() : "QuantizeLinear";
-  auto& verdict = finding.verdict;
-  verdict.difference = Difference::in_values("bits, likely from " + cause);
-  verdict.message =
-      fmt::format("first diverges at '{}' ({}), on sample {}; likely cause: {}. {}", name, op, sample, cause, evidence);
-  return {.samples = sample + 1,
-          .cause = cause,
-          .layer = name,
-          .op = op,
-          .tensor = edge.name,
-          .sample = sample,
-          .differing = pattern.unequal,
-          .values = simulated.size(),
-          .largest_steps = pattern.largest};
+  if (wrong.size() > 1) verdict.message += ". Also wrong: " + some_of(std::vector(wrong.begin() + 1, wrong.end()), 5);
+  if (wrong.empty())
+    verdict.message += fmt::format(". No layer is wrong, and --accept-ties allows the {} with ties", tied);
 }
 
 }  // namespace opsieve::quant

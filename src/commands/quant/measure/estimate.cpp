@@ -27,12 +27,32 @@ Traffic traffic_of(const Net& net, std::size_t index, const Placement& placement
     traffic.passes =
         multiplies ? traffic.passes * passes_for(bits_of(id)) : std::max(traffic.passes, passes_for(bits_of(id)));
   }
-  for (const auto id : layer.outputs) traffic.written += bytes_of(net.edges[id].type.count(), bits_of(id));
+  for (const auto id : layer.outputs)
+    traffic.written += bytes_of(net.edges[id].type.count(), placement.writes_codes(index) ? bits_of(id) : 32);
   if (layer.has_weights()) {
     traffic.weights += bytes_of(layer.weights.type.count(), widths.weights[index]) + (layer.bias.size() * bias_bytes);
     traffic.passes *= passes_for(widths.weights[index]);
   }
   return traffic;
+}
+
+/// As a target's costs name it.
+std::string cost_kind(const Layer& layer) {
+  if (layer.is_depthwise()) return "depthwise";
+  switch (layer.kind) {
+    case Kind::conv: return count_of(layer.weights.type.shape, 2) == 1 ? "pointwise" : "conv";
+    case Kind::dense: return "dense";
+    case Kind::matmul: return "matmul";
+    case Kind::max_pool:
+    case Kind::average_pool:
+    case Kind::global_pool: return "pool";
+    case Kind::resize: return "resize";
+    case Kind::softmax:
+    case Kind::layer_norm: return "normalize";
+    case Kind::concat:
+    case Kind::move: return "move";
+    default: return "elementwise";
+  }
 }
 
 }  // namespace
@@ -49,9 +69,10 @@ Estimate estimate_speed(const Net& net, const Target& target, const Placement& p
     const auto operations = net.operations(layer);
     const auto macs = layer.has_weights() || layer.kind == Kind::matmul ? operations : 0;
     const auto cycles = std::ceil(static_cast<double>(operations) * traffic.passes / (speed.macs * speed.efficiency));
-    const std::array times{cycles / (speed.clock_mhz * 1e3), milliseconds(traffic.weights, speed.weight_gbps),
-                           milliseconds(traffic.read, speed.read_gbps),
-                           milliseconds(traffic.written, speed.write_gbps)};
+    std::array times{cycles / (speed.clock_mhz * 1e3), milliseconds(traffic.weights, speed.weight_gbps),
+                     milliseconds(traffic.read, speed.read_gbps), milliseconds(traffic.written, speed.write_gbps)};
+    const auto kind = cost_kind(layer);
+    for (auto& time : times) time *= speed.costs.contains(kind) ? speed.costs.at(kind) : 1;
     const auto bound = static_cast<std::size_t>(std::ranges::max_element(times) - times.begin());
     const auto sum = times[0] + times[1] + times[2] + times[3];
     estimate.nodes.push_back({.name = layer.name,
@@ -67,7 +88,8 @@ Estimate estimate_speed(const Net& net, const Target& target, const Placement& p
                               .write_bytes = traffic.written,
                               .write_ms = times[3],
                               .overlapped_ms = times.at(bound),
-                              .serial_ms = sum});
+                              .serial_ms = sum,
+                              .kind = kind});
     estimate.overlapped_ms += times.at(bound);
     by_bound.at(bound) += times.at(bound);
     estimate.serial_ms += sum;

@@ -1,5 +1,7 @@
 #include "commands/quant/measure/snr.h"
 
+#include <ranges>
+
 #include "base/error.h"
 #include "commands/quant/sim/arrange.h"
 #include "commands/quant/sim/integer_layers.h"
@@ -8,19 +10,6 @@
 
 namespace opsieve::quant {
 namespace {
-
-/// For any type of float, and for values that are not finite.
-Noise noise_by_element(const Tensor& exact, const Tensor& other, double& max_abs_error) {
-  Noise sums;
-  for (std::size_t i = 0; i < exact.type.part_count(); ++i) {
-    const auto value = exact.number(i);
-    if (!std::isfinite(value)) continue;
-    const auto error = std::isnan(other.number(i)) ? HUGE_VAL : std::abs(value - other.number(i));
-    sums += {.signal = value * value, .noise = error * error};
-    max_abs_error = std::max(max_abs_error, error);
-  }
-  return sums;
-}
 
 Noise noise_between(const Tensor& exact, const Tensor& other) {
   const auto sums = noise_of(elements<float>(exact), elements<float>(other).data());
@@ -33,36 +22,27 @@ Noise noise_between(const Tensor& exact, const Tensor& codes, const Format& form
   return std::isfinite(sums.noise) ? sums : noise_between(exact, dequantized(codes, format));
 }
 
-Share top1_agreement(const Tensor& exact, const Tensor& other) {
-  const auto& shape = exact.type.shape;
-  if (exact.type.dtype != DType::f32 || shape.size() < 2 || shape[1] < 2 || count_of(shape, 2) != 1) return {};
-  const auto classes = size_at(shape, 1);
-  Share agreement{.whole = size_at(shape, 0)};
-  for (std::size_t row = 0; row < agreement.whole; ++row) {
-    const auto best = [&](const Tensor& scores) {
-      const auto own = elements<float>(scores).subspan(row * classes, classes);
-      return std::ranges::max_element(own) - own.begin();
-    };
-    agreement.part += best(exact) == best(other) ? 1U : 0U;
+/// For each edge, the one of the original float net that has its name and type. Outputs go by their places.
+std::map<EdgeId, EdgeId> twins_of(const Net& net) {
+  std::map<EdgeId, EdgeId> twins;
+  if (!net.original) return twins;
+  std::map<std::string_view, EdgeId> by_name;
+  for (const auto& layer : net.original->layers) {
+    for (const auto id : layer.outputs) by_name[net.original->edges[id].name] = id;
   }
-  return agreement;
-}
-
-OutputMeasure compare_output(const Value& exact, const Value& other) {
-  if (exact.type() != other.type()) return {.reshaped = 1};
-  OutputMeasure measure;
-  for (std::size_t i = 0; i < exact.tensors.size(); ++i) {
-    const auto& wanted = exact.tensors[i];
-    const auto& got = other.tensors[i];
-    if (is_float(wanted.type.dtype)) {
-      measure.noise += noise_by_element(wanted, got, measure.max_abs_error);
-      measure.top1 += top1_agreement(wanted, got);
-    } else if (wanted.type.dtype != DType::string) {
-      for (std::size_t n = 0; n < wanted.type.count(); ++n)
-        measure.equal += {wanted.number(n) == got.number(n) ? 1U : 0U, 1};
-    }
+  for (const auto& layer : net.layers) {
+    const auto& edge = net.edges[layer.outputs[0]];
+    const auto found = by_name.find(edge.name);
+    if (found != by_name.end() && net.original->edges[found->second].type == edge.type)
+      twins[layer.outputs[0]] = found->second;
   }
-  return measure;
+  for (auto [id, twin] : std::views::zip(net.outputs, net.original->outputs)) {
+    twins[id] = twin;
+    // An Identity only gives an output its name.
+    const auto producer = net.edges[id].producer;
+    if (producer != no_layer && net.layers[producer].op == "Identity") twins[net.layers[producer].inputs[0]] = twin;
+  }
+  return twins;
 }
 
 /// Takes a sample through the float net and the quantized one side by side, so that neither keeps old layers.
@@ -73,8 +53,12 @@ class Comparison {
         net_(*quantized.net),
         context_(context),
         // It runs in float, and knows the formats only to give each layer its inputs as codes.
-        exact_(quantized, Precision::exact, sample),
-        tested_(quantized, precision, sample) {}
+        exact_(quantized, net_.is_prequantized && !net_.original ? Precision::both : Precision::exact, sample),
+        tested_(quantized, precision, sample),
+        twins_(twins_of(net_)),
+        original_(net_.original ? *net_.original : net_, sample) {
+    for (std::size_t i = 0; net_.original && i < net_.original->layers.size(); ++i) original_.step(i, context);
+  }
 
   Measures run(Depth depth) && {
     std::map<EdgeId, LayerMeasure> layers;
@@ -93,7 +77,11 @@ class Comparison {
       seconds += seconds_since(start);
       const auto id = layer.outputs[0];
       if (overflows > 0) layers[id].overflows = overflows;
-      if (depth == Depth::layers && layer.kind != Kind::move && net_.edges[id].is_quantizable())
+      for (const auto output : layer.outputs) {
+        if (twins_.contains(output)) exact_.replace(output, original_.value(twins_[output]));
+      }
+      const bool is_known = !net_.is_prequantized || twins_.contains(id);
+      if (depth == Depth::layers && is_known && layer.kind != Kind::move && net_.edges[id].is_quantizable())
         add_layer(i, layers[id]);
       exact_.release_inputs(i);
       tested_.release_inputs(i);
@@ -121,19 +109,32 @@ class Comparison {
     const auto id = layer.outputs[0];
     const auto& exact = exact_.real(id);
     if (quantized_.placement.is_quantized(id)) add_activation(id, measure);
-    if (!quantized_.placement.on_target(index)) {
+    if (const auto& own = quantized_.layers[index]; own.weights) {
+      // A quantizer drops a Relu or a Clip that the output's range implies.
+      auto weighed =
+          run_with_weights(layer, net_, exact_.real(layer.inputs[0]), own.weights->real, own.bias, context_.threads);
+      if (const auto& format = quantized_.formats[id]; net_.edges[id].is_rounded() && format.zero == format.low) {
+        weighed =
+            combine_in_float(BinaryOp::max, weighed, copy_to_tensor<float>({}, std::array{0.0F}), weighed.type.shape);
+      }
+      measure.weights = noise_between(exact, weighed);
+    }
+    if (!quantized_.placement.writes_codes(index)) {
       measure.accumulated = noise_between(exact, tested_.real(id));
-      measure.alone = measure.activations;
+      measure.alone =
+          quantized_.placement.on_target(index) ? noise_between(exact, float_output_alone(index)) : measure.activations;
       return;
     }
     const auto& format = quantized_.formats[id];
     measure.accumulated = noise_between(exact, tested_.codes(id), format);
     const auto alone = run_in_integers(quantized_, index, exact_.input_codes(index), context_.threads);
     measure.alone = noise_between(exact, alone.codes[0], format);
-    if (const auto& own = quantized_.layers[index]; own.weights) {
-      measure.weights = noise_between(exact, run_with_weights(layer, net_, exact_.real(layer.inputs[0]),
-                                                              own.weights->real, own.bias, context_.threads));
-    }
+  }
+
+  Tensor float_output_alone(std::size_t index) {
+    Simulation alone{quantized_, Precision::integer, {}};
+    for (const auto id : net_.layers[index].inputs) alone.replace(id, exact_.value(id));
+    return alone.unrounded(index, context_).at(0);
   }
 
   const QuantizedNet& quantized_;
@@ -141,6 +142,8 @@ class Comparison {
   const SimContext& context_;
   Simulation exact_;
   Simulation tested_;
+  std::map<EdgeId, EdgeId> twins_;
+  Simulation original_;
 };
 
 template <typename Work>
@@ -154,13 +157,7 @@ Measures summed(std::size_t samples, const SampleThreads& sample_threads, const 
 
 void Measures::operator+=(const Measures& other) {
   outputs.resize(other.outputs.size());
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i].noise += other.outputs[i].noise;
-    outputs[i].max_abs_error = std::max(outputs[i].max_abs_error, other.outputs[i].max_abs_error);
-    outputs[i].top1 += other.outputs[i].top1;
-    outputs[i].equal += other.outputs[i].equal;
-    outputs[i].reshaped += other.outputs[i].reshaped;
-  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] += other.outputs[i];
   for (const auto& [id, more] : other.layers) {
     auto& layer = layers[id];
     layer.accumulated += more.accumulated;
@@ -175,7 +172,7 @@ void Measures::operator+=(const Measures& other) {
 
 Measures Measures::of_outputs(std::span<const Value> exact, std::span<const Value> other) {
   Measures measures;
-  for (std::size_t i = 0; i < exact.size(); ++i) measures.outputs.push_back(compare_output(exact[i], other[i]));
+  for (std::size_t i = 0; i < exact.size(); ++i) measures.outputs.push_back(OutputMeasure::of(exact[i], other[i]));
   return measures;
 }
 
@@ -189,6 +186,52 @@ double Measures::worst_output_db() const {
   auto worst = HUGE_VAL;
   for (const auto& output : outputs) worst = std::min(worst, output.noise.signal > 0 ? output.noise.decibels() : worst);
   return worst;
+}
+
+double Measures::judged_db() const {
+  auto worst = rank_of(pooled().decibels());
+  for (const auto& output : outputs) worst = std::min(worst, output.quality().decibels);
+  return worst;
+}
+
+Share Measures::top1() const {
+  Share total;
+  for (const auto& output : outputs) total += output.top1;
+  return total;
+}
+
+std::vector<Value> right_outputs(const QuantizedNet& quantized, const Sample& sample, const SimContext& context) {
+  const auto& net = *quantized.net;
+  auto simulation = net.original
+                        ? Simulation(*net.original, sample)
+                        : Simulation(quantized, net.is_prequantized ? Precision::both : Precision::exact, sample);
+  simulation.finish(context);
+  return simulation.outputs();
+}
+
+std::size_t find_culprit(const QuantizedNet& quantized, Precision precision, const SampleSet& samples,
+                         const SampleThreads& sample_threads, const std::function<bool(const Measures&)>& fails) {
+  constexpr std::size_t most_samples = 16;
+  const auto& net = *quantized.net;
+  std::vector<std::vector<Value>> right(std::min(samples.size(), most_samples));
+  sample_threads.for_each(right.size(), [&](std::size_t i, const SimContext& context) {
+    right[i] = right_outputs(quantized, samples.load(i), context);
+  });
+  const auto passes_up_to = [&](std::size_t last) {
+    return !fails(summed(right.size(), sample_threads, [&](std::size_t i, const SimContext& context) {
+      Simulation simulation{quantized, precision, samples.load(i)};
+      for (std::size_t layer = 0; layer <= last; ++layer) {
+        simulation.step(layer, context);
+        simulation.release_inputs(layer);
+      }
+      simulation.leave_target();
+      simulation.finish(context, last + 1);
+      return Measures::of_outputs(right[i], simulation.outputs());
+    }));
+  };
+  const auto layers = std::views::iota(std::size_t{0}, net.layers.size());
+  const auto found = std::ranges::partition_point(layers, passes_up_to);
+  return found != layers.end() ? *found : no_layer;
 }
 
 Measures measure(const QuantizedNet& quantized, Precision precision, const SampleSet& samples,

@@ -5,36 +5,11 @@
 #include <map>
 #include <vector>
 
+#include "commands/quant/measure/output_measure.h"
 #include "commands/quant/samples/sample_set.h"
-#include "commands/quant/sim/rows_simd.h"
 #include "commands/quant/sim/sample_threads.h"
 
 namespace opsieve::quant {
-
-// Noise is summed over the places where the float run is finite.
-
-/// Orders SNRs worst first, with those that are undefined last.
-inline double rank_of(double decibels) { return std::isnan(decibels) ? HUGE_VAL : decibels; }
-
-struct Share {
-  std::uint64_t part = 0;
-  std::uint64_t whole = 0;
-
-  void operator+=(const Share& other) {
-    part += other.part;
-    whole += other.whole;
-  }
-  /// NaN of nothing.
-  double value() const { return static_cast<double>(part) / static_cast<double>(whole); }
-};
-
-struct OutputMeasure {
-  Noise noise;
-  double max_abs_error = 0;
-  Share top1;                  // rows whose largest score is at the float run's place, if it looks like a classifier's
-  Share equal;                 // elements, if it holds no floats
-  std::uint64_t reshaped = 0;  // samples for which its shape differs, so that it cannot be compared
-};
 
 /// At a layer's first output, or at an input of the model.
 struct LayerMeasure {
@@ -57,12 +32,24 @@ struct Measures {
   /// Over all outputs that hold floats.
   Noise pooled() const;
   double worst_output_db() const;
+  /// The lowest of every output's SNRs, which is what the gates hold.
+  double judged_db() const;
+  Share top1() const;
 };
 
 enum class Depth : std::uint8_t { outputs, layers };
 
+/// What a sample should give. That is the net's own float run, unless the model came quantized: then it is
+/// `Net::original`'s, or without one, what the model's own nodes say in float arithmetic.
+std::vector<Value> right_outputs(const QuantizedNet& quantized, const Sample& sample, const SimContext& context);
+
 Measures measure(const QuantizedNet& quantized, Precision precision, const SampleSet& samples,
                  const SampleThreads& sample_threads, Depth depth);
+
+/// The layer that tips the outputs into failing: with all after it in float they fail, and with it in float too they do
+/// not. `no_layer` if the first samples do not show that.
+std::size_t find_culprit(const QuantizedNet& quantized, Precision precision, const SampleSet& samples,
+                         const SampleThreads& sample_threads, const std::function<bool(const Measures&)>& fails);
 
 /// The net in float against the model's own nodes on the reference, on up to `most` samples. Throws UserError if the
 /// reference refuses a node.

@@ -15,8 +15,13 @@ namespace {
 
 class Decomposer {
  public:
-  Decomposer(const ResolvedModel& resolved, Evaluator& reference)
-      : model_(*resolved.model), facts_(resolved.facts), reference_(reference), tracer_(resolved, reference) {
+  Decomposer(const ResolvedModel& resolved, Evaluator& reference, const Givens* givens)
+      : model_(*resolved.model),
+        facts_(resolved.facts),
+        givens_(givens),
+        reference_(reference),
+        tracer_(resolved, reference) {
+    net_.is_prequantized = givens != nullptr;
     net_.model = resolved.model;
     net_.outputs = outputs_in_order(model_);
     net_.edges.resize(model_.values.size());
@@ -62,6 +67,7 @@ class Decomposer {
     const auto& fact = facts_[id];
     const auto& value = model_.values[id];
     auto& edge = net_.edges[id] = {.name = value.name, .declared = fact.declared, .is_output = value.is_output};
+    if (givens_ != nullptr && givens_->contains(value.name)) edge.given = givens_->at(value.name);
     if (!fact.type) {
       if (uses_[id] > 0)
         throw UserError(fmt::format("'{}' cannot be computed, because {}", value.name, fact.unknown_because));
@@ -107,9 +113,10 @@ class Decomposer {
       if (id == no_value || uses_[id] != 1 || net_.edges[id].producer == no_layer) continue;
       const auto index = net_.edges[id].producer;
       auto& layer = net_.layers[index];
-      if (!layer.has_weights()) continue;
+      if (!layer.has_weights() || net_.edges[id].is_rounded()) continue;
       const auto affine = affine_of(node, slot, layer.kind == Kind::conv ? 1 : net_.shape(id).size() - 1);
       if (affine.factors.empty() || !are_finite(affine.factors) || !are_finite(affine.offsets)) continue;
+      if (!layer.given.empty() && std::ranges::min(affine.factors) <= 0) continue;
       apply(affine, layer);
       layer.folded.push_back(&node);
       layer.outputs = {node.outputs[0]};
@@ -129,6 +136,7 @@ class Decomposer {
     });
     for (std::size_t i = 0; i < layer.bias.size(); ++i)
       layer.bias[i] = static_cast<float>((layer.bias[i] * affine.factors[i]) + affine.offsets[i]);
+    for (std::size_t i = 0; i < layer.given.size(); ++i) layer.given[i].scale *= static_cast<float>(affine.factors[i]);
   }
 
   void add(Layer layer) {
@@ -139,6 +147,7 @@ class Decomposer {
 
   const Model& model_;
   const std::vector<Fact>& facts_;
+  const Givens* givens_;
   Evaluator& reference_;
   Tracer tracer_;
   std::vector<std::size_t> uses_;
@@ -147,6 +156,8 @@ class Decomposer {
 
 }  // namespace
 
-Net decompose(const ResolvedModel& resolved, Evaluator& reference) { return Decomposer(resolved, reference).run(); }
+Net decompose(const ResolvedModel& resolved, Evaluator& reference, const Givens* givens) {
+  return Decomposer(resolved, reference, givens).run();
+}
 
 }  // namespace opsieve::quant

@@ -18,7 +18,7 @@ void fuse_clamps(Net& net) {
   for (auto& clamp : net.layers) {
     if (clamp.kind != Kind::clamp) continue;
     const auto& edge = net.edges[clamp.inputs[0]];
-    if (edge.producer == no_layer || edge.readers.size() != 1 || edge.is_output) continue;
+    if (edge.producer == no_layer || edge.readers.size() != 1 || edge.is_output || edge.is_rounded()) continue;
     auto& producer = net.layers[edge.producer];
     const bool can_clamp = producer.has_weights() || producer.kind == Kind::matmul || producer.kind == Kind::binary;
     if (!can_clamp) continue;
@@ -39,7 +39,7 @@ std::vector<std::size_t> table_members(const Net& net, std::size_t first) {
   const auto is_available = [&](EdgeId id) { return inside.contains(id) || net.edges[id].constant; };
   const auto stays_inside = [&](std::size_t member) {
     const auto& edge = net.edges[net.layers[member].outputs[0]];
-    return !edge.is_output && std::ranges::all_of(edge.readers, [&](std::size_t reader) {
+    return !edge.is_output && !edge.is_rounded() && std::ranges::all_of(edge.readers, [&](std::size_t reader) {
       return std::ranges::contains(members, reader);
     });
   };
@@ -73,11 +73,24 @@ void fuse_tables(Net& net) {
   drop_emptied(net);
 }
 
+void take_scalars_as_tensors(Net& net) {
+  const std::map<std::string, BinaryOp> ops{
+      {"Add", BinaryOp::add}, {"Sub", BinaryOp::sub}, {"Mul", BinaryOp::mul}, {"PRelu", BinaryOp::prelu}};
+  for (auto& layer : net.layers) {
+    if (layer.kind != Kind::table || !ops.contains(layer.op) || layer.nodes[0]->opset < 7) continue;
+    layer.kind = Kind::binary;
+    layer.binary_op = ops.at(layer.op);
+    layer.inputs = layer.nodes[0]->inputs;
+  }
+  net.link();
+}
+
 }  // namespace
 
-Net fuse(Net net) {
+Net fuse(Net net, bool tables) {
+  if (!tables) take_scalars_as_tensors(net);
   fuse_clamps(net);
-  fuse_tables(net);
+  if (tables) fuse_tables(net);
   return net;
 }
 

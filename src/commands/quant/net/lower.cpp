@@ -69,6 +69,8 @@ class Lowering {
     if (layer_.outputs.size() > 1 && op != "Split" && op != "Dropout") return "it has a second output";
     layer_.inputs = {node_.inputs[0]};
     if (op == "Conv") return conv();
+    if (op == "ConvTranspose") return conv_transpose();
+    if (op == "Softmax" || op == "LayerNormalization") return normalizing();
     if (op == "BatchNormalization") return batch_norm();
     if (op == "Gemm") return gemm();
     if (op == "MatMul") return matmul();
@@ -132,7 +134,54 @@ class Lowering {
       return "its weights do not fit its input";
     layer_.groups = static_cast<std::size_t>(groups);
     if (auto reason = window({shape.begin() + 2, shape.end()}); !reason.empty()) return reason;
+    keep_given(0, size_at(shape, 0));
     return take_weights(Kind::conv, weights, size_at(shape, 0), constant(2));
+  }
+
+  /// Only a scale for each output channel, or one for all, can be applied after the sum.
+  void keep_given(std::size_t axis, std::size_t channels) {
+    const auto& given = operand(1).given;
+    if (given.formats.empty() || (!given.is_per_tensor() && given.axis != axis)) return;
+    for (std::size_t i = 0; i < channels; ++i) layer_.given.push_back(given.formats[i % given.formats.size()]);
+  }
+
+  Reason conv_transpose() {
+    if (!has(1) || !are_constant_from(1)) return "its weights are computed";
+    const auto weights = constant(1);
+    const auto& shape = weights.type.shape;
+    const auto groups = node_.int_attribute("group", 1);
+    if (weights.type.dtype != DType::f32 || shape.size() != input().size() || shape.size() < 3 || groups < 1 ||
+        shape[0] != input()[1] || shape[0] % groups != 0 || shape[1] * groups != output()[1])
+      return "its weights do not fit its input";
+    if (groups > 1 && (shape[0] != groups || shape[1] != 1)) return "it has groups, but is not depthwise";
+    if (node_.string_attribute("auto_pad").starts_with("SAME") || !ints_attribute(node_, "output_shape").empty())
+      return "its padding is not spelt out";
+    layer_.groups = static_cast<std::size_t>(groups);
+    if (auto reason = window({shape.begin() + 2, shape.end()}); !reason.empty()) return reason;
+    for (auto& axis : layer_.window) {
+      const auto reach = (axis.kernel - 1) * axis.dilation;
+      axis.spread = std::exchange(axis.stride, 1);
+      axis.input = ((axis.input - 1) * axis.spread) + 1;
+      if (axis.pad_begin > reach || axis.output + axis.pad_begin < axis.input) return "it crops more than it pads";
+      axis.pad_end = axis.output + axis.pad_begin - axis.input;
+      axis.pad_begin = reach - axis.pad_begin;
+    }
+    keep_given(groups > 1 ? 0 : 1, size_at(output(), 1));
+    return take_weights(Kind::conv, turned_weights(weights, layer_.groups), size_at(output(), 1), constant(2));
+  }
+
+  Reason normalizing() {
+    const auto rank = std::ssize(input());
+    const bool is_softmax = node_.op == "Softmax";
+    const auto axis = node_.int_attribute("axis", is_softmax && node_.opset < 13 ? 1 : -1);
+    if (rank == 0 || (axis != -1 && axis != rank - 1)) return "it is not along the last axis";
+    layer_.kind = is_softmax ? Kind::softmax : Kind::layer_norm;
+    if (!are_constant_from(1)) return "its scale or its bias is computed";
+    for (std::size_t slot = 1; slot < node_.slot_count; ++slot) {
+      if (has(slot) && (operand(slot).type.dtype != DType::f32 || operand(slot).type.shape != Shape{input().back()}))
+        return "its scale or its bias is not one number for each channel";
+    }
+    return {};
   }
 
   /// On its own it is a depthwise convolution.
@@ -165,6 +214,7 @@ class Lowering {
           into[(k * channels) + m] = alpha * from[transposed ? (m * depth) + k : (k * channels) + m];
       }
     });
+    if (alpha == 1) keep_given(transposed ? 0 : 1, channels);
     return take_weights(Kind::dense, std::move(weights), channels, constant(2),
                         node_.float_attribute("beta").value_or(1));
   }
@@ -172,7 +222,10 @@ class Lowering {
   Reason matmul() {
     if (!has(1) || !operand(1).is_quantizable()) return "its data is not a float32 tensor of fixed size";
     const auto& right = operand(1).type.shape;
-    if (operand(1).constant && right.size() == 2) return take_weights(Kind::dense, constant(1), size_at(right, 1), {});
+    if (operand(1).constant && right.size() == 2) {
+      keep_given(1, size_at(right, 1));
+      return take_weights(Kind::dense, constant(1), size_at(right, 1), {});
+    }
     layer_.kind = Kind::matmul;
     layer_.inputs.push_back(node_.inputs[1]);
     return {};

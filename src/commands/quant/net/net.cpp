@@ -28,7 +28,8 @@ std::uint64_t Net::operations(const Layer& layer) const {
   const auto& input = shape(layer.inputs[0]);
   const auto results = edges[layer.outputs[0]].type.count();
   switch (layer.kind) {
-    case Kind::conv: return results * count_of(layer.weights.type.shape, 1);
+    case Kind::conv:
+      return results * count_of(layer.weights.type.shape, 1) / (layer.window[0].spread * layer.window[1].spread);
     case Kind::dense:
     case Kind::matmul: return results * size_at(input, input.size() - 1);
     case Kind::max_pool:
@@ -37,6 +38,25 @@ std::uint64_t Net::operations(const Layer& layer) const {
     case Kind::resize: return results * 4;
     default: return results;
   }
+}
+
+Tensor turned_weights(const Tensor& weights, std::size_t groups) {
+  auto shape = weights.type.shape;
+  const auto rows = size_at(shape, 0) / groups;
+  const auto columns = size_at(shape, 1);
+  const auto taps = count_of(shape, 2);
+  shape[0] = static_cast<std::int64_t>(groups * columns);
+  shape[1] = static_cast<std::int64_t>(rows);
+  // Floats and codes have one size, so their bits are moved alike.
+  auto turned = make_tensor<Code>(shape, [&](std::span<Code> out) {
+    for (std::size_t i = 0; i < groups * rows * columns; ++i) {
+      const auto group = i / (rows * columns);
+      const auto place = (((group * columns) + (i % columns)) * rows) + (i / columns % rows);
+      std::ranges::reverse_copy(elements<Code>(weights).subspan(i * taps, taps), &out[place * taps]);
+    }
+  });
+  turned.type.dtype = weights.type.dtype;
+  return turned;
 }
 
 Channels Channels::of_output(const Layer& layer, const Shape& shape) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <limits>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +18,24 @@ namespace opsieve::quant {
 using EdgeId = std::size_t;
 inline constexpr std::size_t no_layer = SIZE_MAX;
 
+/// The formats that a model which is quantized already gives a tensor.
+struct Given {
+  struct Format {
+    int bits = 0;
+    bool is_signed = false;
+    float scale = 1;
+    Code zero = 0;
+
+    bool operator==(const Format&) const = default;
+  };
+  std::vector<Format> formats;  // one, or one for each place along `axis`; none for a float
+  std::size_t axis = 0;
+
+  bool is_per_tensor() const { return formats.size() == 1; }
+  bool operator==(const Given&) const = default;
+};
+using Givens = std::map<std::string, Given>;  // by the tensor's name
+
 struct Edge {
   std::string name;
   TensorType type;  // undefined unless it is a tensor of one shape for all data
@@ -25,7 +44,10 @@ struct Edge {
   std::size_t producer = no_layer;
   std::vector<std::size_t> readers;  // layers, in order
   bool is_output = false;
+  Given given;
 
+  /// The model rounds it, whoever reads it.
+  bool is_rounded() const { return given.is_per_tensor() && !constant; }
   bool is_quantizable() const { return type.dtype == DType::f32 && type.count() > 0; }
 };
 
@@ -40,9 +62,11 @@ enum class Kind : std::uint8_t {
   resize,  // bilinear
   concat,
   clamp,
-  table,  // any function of each element
-  move,   // picks elements, and changes none
-  other,  // has no integer form
+  softmax,     // along the last axis
+  layer_norm,  // likewise
+  table,       // any function of each element
+  move,        // picks elements, and changes none
+  other,       // has no integer form
 };
 
 enum class BinaryOp : std::uint8_t { add, sub, mul, max, min, prelu };
@@ -56,6 +80,8 @@ struct WindowAxis {
   std::size_t dilation = 1;
   std::size_t pad_begin = 0;
   std::size_t pad_end = 0;
+  /// A transposed convolution is a plain one on an input whose elements lie this far apart, as `input` counts them.
+  std::size_t spread = 1;
 };
 using Window = std::array<WindowAxis, 2>;
 
@@ -80,11 +106,13 @@ struct Layer {
   std::vector<const Node*> nodes;
   std::vector<const Node*> folded;  // into its weights or its clamp
   bool is_pointwise = false;        // its other operands are constant scalars
-  std::string cpu_reason;           // for `other`
+  std::string cpu_reason;           // why no target runs it
+  bool scales_channels = false;     // it stands for a scale for each channel, so what it reads is not rounded
 
   Tensor weights;
-  std::vector<float> bias;  // one for each output channel
-  float low = -unbounded;   // the output's clamp
+  std::vector<Given::Format> given;  // the weights', for each output channel
+  std::vector<float> bias;           // one for each output channel
+  float low = -unbounded;            // the output's clamp
   float high = unbounded;
 
   Window window;
@@ -98,6 +126,8 @@ struct Layer {
   std::shared_ptr<const Cutout> function;  // a table's nodes, for inputs of any size
 
   bool has_weights() const { return kind == Kind::conv || kind == Kind::dense; }
+  bool is_transposed() const { return kind == Kind::conv && op == "ConvTranspose"; }
+  bool is_depthwise() const { return kind == Kind::conv && groups > 1 && weights.type.shape[1] == 1; }
   bool has_clamp() const { return low > -unbounded || high < unbounded; }
   /// Its output's elements are some of its input's, so both share one scale.
   bool keeps_scale() const { return kind == Kind::move || kind == Kind::max_pool; }
@@ -108,6 +138,8 @@ struct Layer {
 struct Net {
   std::shared_ptr<const Model> model;
   int opset = 0;
+  bool is_prequantized = false;
+  std::shared_ptr<const Net> original;  // then the float model that it was made from, if the user gave that
   std::vector<Edge> edges;
   std::vector<Layer> layers;  // producers first
   std::vector<EdgeId> outputs;
@@ -120,6 +152,9 @@ struct Net {
   /// Multiply-accumulates, or for a layer without any, the elements that it combines.
   std::uint64_t operations(const Layer& layer) const;
 };
+
+/// A transposed convolution's weights, [C, M/groups, ...], as those of a plain one, or the reverse.
+Tensor turned_weights(const Tensor& weights, std::size_t groups);
 
 /// Where element `index` of a layer's output or weights has its output channel.
 struct Channels {

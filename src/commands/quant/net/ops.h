@@ -25,12 +25,16 @@ inline constexpr auto picking_ops =
     std::to_array<std::string_view>({"DepthToSpace", "Expand", "Gather", "Pad", "Resize", "Slice", "SpaceToDepth",
                                      "Split", "Tile", "Transpose", "Upsample"});
 
+/// Few chips have them, so a target runs them only if it lists them.
+inline constexpr auto rare_ops = std::to_array<std::string_view>({"ConvTranspose", "LayerNormalization", "Softmax"});
+
 inline std::vector<std::string> integer_ops() {
   std::vector<std::string> ops{"AveragePool",       "BatchNormalization", "Concat", "Conv",   "Gemm",
                                "GlobalAveragePool", "GlobalMaxPool",      "MatMul", "MaxPool"};
   for (const auto op : pointwise_ops) ops.emplace_back(op);
   for (const auto op : reshaping_ops) ops.emplace_back(op);
   for (const auto op : picking_ops) ops.emplace_back(op);
+  for (const auto op : rare_ops) ops.emplace_back(op);
   std::ranges::sort(ops);
   return ops;
 }

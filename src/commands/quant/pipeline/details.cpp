@@ -78,7 +78,9 @@ std::vector<OutputRow> describe_outputs(const Net& net, const Measures& measures
                        .snr_db = output.noise.decibels(),
                        .max_abs_error = output.max_abs_error,
                        .top1_agreement = output.top1.value(),
-                       .equal_share = output.equal.value()});
+                       .equal_share = output.equal.value(),
+                       .centred_snr_db = output.centred_db(),
+                       .channel_snr_db = output.channel_db()});
   }
   return outputs;
 }
@@ -118,7 +120,7 @@ std::string parameters_json(const QuantizedNet& quantized) {
       auto channel = describe_format(format, target);
       channel.erase("bits");
       for (const auto& [key, value] : channel.items()) entry["weight_" + key].push_back(value);
-      if (own.arithmetic.in_float) continue;
+      if (own.arithmetic.in_float || !quantized.placement.writes_codes(i)) continue;
       const auto rescale = Rescale::of(quantized.formats[layer.inputs[0]].scale, format.scale,
                                        quantized.formats[layer.outputs[0]].scale, own.arithmetic);
       entry["multiplier"].push_back(rescale.multiplier());

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "commands/quant/pipeline/gates.h"
 #include "commands/quant/pipeline/stored_files.h"
 #include "results/json/codec.h"
 #include "results/result.h"
@@ -49,7 +50,8 @@ class ModeTask final : public engine::Task {
         lane_(context.lane()),
         listener_([&context](const Event& event) { context.notify(event); }),
         threads_(context.evaluators()),
-        stages_(model_.name, model_.resolved, samples_, plan.settings, threads_, listener_) {}
+        stages_(model_.name, model_.resolved, plan.prequantized[model].get(), samples_, plan.settings, threads_,
+                listener_) {}
 
   // With a back end this is only the match, so that a low SNR does not restart the worker.
   Finding attempt(const Result& result, Worker* worker) override {
@@ -58,18 +60,26 @@ class ModeTask final : public engine::Task {
     if (worker == nullptr || !mode_.quantized) return {.verdict = mode_.verdict};
     try {
       matcher_ = std::make_unique<Matcher>(*mode_.quantized, samples_.evaluation, lane_, *worker, context_);
-      return matcher_->run(plan_.settings.stages.match);
+      auto finding = matcher_->run(plan_.settings.stages.match, plan_.settings.gates.accepts_ties);
+      if (const auto& own = matcher_->measures()) hold_to_gates(*own, finding.verdict);
+      return finding;
     } catch (const UserError& error) {
+      matcher_.reset();
       return {.verdict = {.status = Status::unjudged, .stage = "simulate", .message = error.full_text()}};
     }
   }
 
   void explain(const Result& result, Finding& finding) override {
     if (matcher_) {
-      const auto details = matcher_->explain(finding);
+      auto details = matcher_->details();
+      if (finding.verdict.status != Status::pass) details.status = name_of(finding.verdict.status);
       show(finding.verdict);
       matches_.try_emplace(result.id, finding.verdict.status);
       auto match = std::exchange(finding.verdict, mode_.verdict);
+      if (const auto& own = matcher_->measures()) {
+        details.simulator_snr_db = mode_.verdict.metrics.snr_db;
+        take_figures(*own, finding.verdict);
+      }
       add_match(std::move(match), details, finding.verdict);
     }
     // The reference's limits or the machine's memory may have decided these.
@@ -87,6 +97,36 @@ class ModeTask final : public engine::Task {
   }
 
  private:
+  /// Ties add no noise to speak of. If its outputs are worse all the same, the whole has a fault that no part shows.
+  void hold_to_gates(const Measures& own, Verdict& match) const {
+    constexpr double most_loss_db = 6;
+    const auto& net = *mode_.quantized->net;
+    const bool only_ties = match.metrics.severity.value_or(Severity()).error == 0 &&
+                           match.metrics.severity.value_or(Severity()).not_finite == 0;
+    if (!only_ties || mode_.verdict.status != Status::pass) return;
+    auto failure = failed_gate(net, own, plan_.settings.gates);
+    if (!failure && (!net.is_prequantized || net.original) && own.judged_db() < mode_.judged_db - most_loss_db) {
+      failure = Verdict{
+          .message = fmt::format("the SNR is {:.1f} dB, and the simulator's {:.1f}", own.judged_db(), mode_.judged_db),
+          .difference = Difference::in_values("bits"),
+          .metrics = {.severity = Severity::of_snr(own.judged_db())}};
+    }
+    if (!failure) return;
+    match.status = Status::mismatch;
+    match.message = "its layers differ only at ties, but in its own run of the whole model, " + failure->message;
+    match.difference = failure->difference;
+    match.metrics.severity = failure->metrics.severity;
+  }
+
+  /// A result reports the back end's own outputs.
+  void take_figures(const Measures& own, Verdict& verdict) const {
+    ModeResult result{.verdict = verdict, .details = mode_.details, .metrics = mode_.metrics};
+    add_metrics(*mode_.quantized->net, own, result);
+    verdict.metrics = result.verdict.metrics;
+    verdict.details = Record::of(result.details);
+    verdict.metrics.more = Record::of(result.metrics);
+  }
+
   void examine(const PlannedMode& planned) {
     mode_ = {};
     mode_ = stages_.examine(*planned.target, planned.mode);

@@ -19,7 +19,8 @@ struct PlannedMode {
 struct QuantPlan {
   const QuantSettings& settings;
   Plan zoo;
-  std::vector<Samples> samples;  // by model
+  std::vector<Samples> samples;                             // by model
+  std::vector<std::unique_ptr<Prequantized>> prequantized;  // likewise; null for a float one
   std::vector<PlannedMode> modes;
   OutputFolder* folder = nullptr;
 };

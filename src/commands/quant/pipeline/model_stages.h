@@ -23,17 +23,29 @@ struct ModeResult {
     std::string content;
   };
   std::map<std::string, File> files;  // by the kind of artifact
+  double judged_db = NAN;
   /// Null unless a back end can be held to it.
   std::shared_ptr<const QuantizedNet> quantized;
 };
 
+/// What only a model that is quantized already has.
+struct Prequantized {
+  Givens givens;
+  ResolvedModel original;  // the float model, if the user gave it
+};
+
+/// The figures of the outputs, in the verdict's metrics and in the result's.
+void add_metrics(const Net& net, const Measures& measures, ModeResult& finding);
+
 class ModelStages {
  public:
   /// All must outlive it.
-  ModelStages(const std::string& name, const ResolvedModel& resolved, const Samples& samples,
-              const QuantSettings& settings, const SampleThreads& sample_threads, const Listener& listener)
+  ModelStages(const std::string& name, const ResolvedModel& resolved, const Prequantized* prequantized,
+              const Samples& samples, const QuantSettings& settings, const SampleThreads& sample_threads,
+              const Listener& listener)
       : name_(name),
         resolved_(resolved),
+        prequantized_(prequantized),
         samples_(samples),
         settings_(settings),
         sample_threads_(sample_threads),
@@ -45,6 +57,7 @@ class ModelStages {
  private:
   struct OnTarget {
     const Target* target = nullptr;
+    std::unique_ptr<const Net> net;
     Widths widths;
     std::optional<MixSummary> mix;
     std::vector<std::string> notes;
@@ -54,13 +67,20 @@ class ModelStages {
   void enter(const char* stage, ModeResult& finding) const;
   void run_stages(const Target& target, Mode mode, ModeResult& finding);
   bool check_decomposition(Mode mode, ModeResult& finding);
-  const OnTarget& quantized_for(const Target& target);
-  void add_placement(const Target& target, const Placement& placement, const Widths& widths, ModeResult& finding) const;
-  void simulate(const QuantizedNet& quantized, Mode mode, ModeResult& finding) const;
-  void apply_gates(const Target& target, Mode mode, const Measures& measures, ModeResult& finding) const;
+  void load_nets();
+  Net net_for(const Target& target) const;
+  OnTarget quantize_for(const Target& target, const QuantizerOptions& options);
+  void add_placement(const Net& net, const Target& target, const Placement& placement, const Widths& widths,
+                     ModeResult& finding) const;
+  void add_files(const QuantizedNet& quantized, Mode mode, ModeResult& finding) const;
+  void simulate(const QuantizedNet& quantized, Mode mode, ModeResult& finding);
+  std::string blame(const QuantizedNet& quantized, Mode mode, ModeResult& finding) const;
+  std::string try_remedies(const Target& target, Mode mode, ModeResult& finding);
+  void apply_gates(const QuantizedNet& quantized, Mode mode, const Measures& measures, ModeResult& finding);
 
   const std::string& name_;
   const ResolvedModel& resolved_;
+  const Prequantized* prequantized_;
   const Samples& samples_;
   const QuantSettings& settings_;
   const SampleThreads& sample_threads_;
@@ -69,7 +89,7 @@ class ModelStages {
   Net decomposed_;
   Net fused_;
   std::map<Mode, Measures> float_checks_;
-  Calibration calibration_;
+  Calibration calibration_;  // of `fused_`
   OnTarget on_target_;
 };
 

@@ -6,9 +6,11 @@
 #include "base/hash.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "commands/quant/net/unquantize.h"
 #include "commands/quant/pipeline/mode_task.h"
 #include "commands/quant/pipeline/stored_files.h"
 #include "onnx/plan/describe.h"
+#include "os/scratch_folder.h"
 #include "results/json/codec.h"
 #include "results/result.h"
 #include "results/run.h"
@@ -19,17 +21,20 @@ namespace {
 std::string text_of(const std::optional<double>& number) { return number ? fmt::to_string(*number) : "none"; }
 
 std::string key_of(const QuantSettings& settings) {
-  const auto& [range, coverage, activations, weights, wanted_snr, input_bits, output_bits, cpu_bits] =
-      settings.quantizer;
-  const auto& [simulates, layers, estimates, match, only_headline, decomposed, fused] = settings.stages;
+  const auto& [range, coverage, wide_coverage, outlier_weight, equalizes, smooths, tunes_rounding, activations, weights,
+               wanted_snr, input_bits, output_bits, cpu_bits] = settings.quantizer;
+  const auto& [simulates, layers, estimates, match, only_headline, decomposed, fused, remedies] = settings.stages;
   return KeyBuilder(1)
-      .add("ranges", fmt::format("{} {}", std::to_underlying(range), text_of(coverage)))
+      .add("ranges", fmt::format("{} {} {} {}", std::to_underlying(range), text_of(coverage), text_of(wide_coverage),
+                                 outlier_weight))
+      .add("remedies", fmt::format("{} {} {} {}", equalizes, smooths, tunes_rounding, remedies))
       .add("widths", fmt::format("{} {} {} {} {}", activations.bits, weights.bits, input_bits, output_bits, cpu_bits))
       .add("mixing", fmt::format("{} {} {}", activations.budget, weights.budget, text_of(wanted_snr)))
       .add("stages", fmt::format("{} {} {} {} {} {} {}", simulates, layers, estimates, std::to_underlying(match),
                                  only_headline, decomposed, fused))
       .add("headline", name_of(settings.headline))
-      .add("gates", fmt::format("{} {}", text_of(settings.gates.min_snr), settings.gates.baseline_tolerance))
+      .add("gates", fmt::format("{} {} {} {}", text_of(settings.gates.min_snr), settings.gates.baseline_tolerance,
+                                text_of(settings.gates.min_top1), settings.gates.accepts_ties))
       .finish();
 }
 
@@ -82,6 +87,7 @@ class QuantCommand final : public engine::Command {
     KeyBuilder key{1};
     key.add("settings", settings_key_).add("name", model.name).add("model", model.data_digest());
     key.add("target", target->name).add("definition", json_text(target->definition)).add("mode", name_of(mode));
+    if (const auto original = originals_.find(place); original != originals_.end()) key.add("float", original->second);
     if (const auto& baseline = settings_.gates.baseline;
         baseline && baseline->gates(target->name, mode, mode == settings_.headline))
       key.add("baseline gate", text_of(baseline->find(model.name, target->name, mode, mode == settings_.headline)));
@@ -109,16 +115,53 @@ class QuantCommand final : public engine::Command {
   void load_models(engine::Context& context) {
     const auto& subjects = settings_.subjects;
     plan_.zoo.models.resize(subjects.size());
+    plan_.prequantized.resize(subjects.size());
     context.in_parallel(subjects.size(), [&](std::size_t i, engine::Context& own) {
       const auto& [entry, places] = subjects[i];
       PlanOptions options{.dims = settings_.run.dims, .step = Step::decode};
       if (entry.error.empty()) options.dims.merge(sizes_in_samples(entry.path, entry.name, places, settings_.samples));
-      Evaluator* const evaluator = &own.lane();
-      plan_.zoo.models[i] = std::move(plan_ops({&entry, 1}, options, {&evaluator, 1}).models.at(0));
+      load_model(i, options, own.lane());
       own.notify(ModelPlanned{.total = subjects.size()});
     });
     check_dims_exist(plan_.zoo, settings_.run.dims, settings_.run.required_dims);
     context.run().models = describe_models(plan_.zoo);
+  }
+
+  void load_model(std::size_t index, const PlanOptions& options, Evaluator& reference) {
+    const auto plan_of = [&, evaluator = &reference](const ZooEntry& entry) {
+      return std::move(plan_ops({&entry, 1}, options, {&evaluator, 1}).models.at(0));
+    };
+    const auto& entry = settings_.subjects[index].entry;
+    auto& model = plan_.zoo.models[index] = plan_of(entry);
+    if (!model.error.empty() || !model.resolved.model) return;
+    try {
+      if (!is_quantized(*model.resolved.model)) {
+        if (!settings_.float_model.empty())
+          throw UserError("it is not quantized, so --float means nothing for it", "drop --float");
+        return;
+      }
+      auto [bytes, givens] = unquantize(*model.resolved.model);
+      const auto path = scratch_.path() / fmt::format("{}/model.onnx", index);
+      fs::create_directory(path.parent_path());
+      write_file(path, bytes);
+      const auto taken_apart = plan_of({.name = entry.name, .path = path});
+      if (!taken_apart.error.empty()) throw UserError("its quantized ops cannot be read: " + taken_apart.error);
+      // Its samples lie beside the user's file.
+      auto graph = *taken_apart.resolved.model;
+      graph.path = model.resolved.model->path;
+      model.resolved = {.model = std::make_shared<const Model>(std::move(graph)), .facts = taken_apart.resolved.facts};
+      plan_.prequantized[index] = std::make_unique<Prequantized>(std::move(givens));
+      if (settings_.float_model.empty()) return;
+      const auto original = plan_of({.name = entry.name, .path = settings_.float_model});
+      if (!original.error.empty()) throw UserError("the model given with --float cannot be loaded: " + original.error);
+      if (!original.resolved.model || is_quantized(*original.resolved.model))
+        throw UserError("the model given with --float is no float model", "give the one that this was quantized from");
+      plan_.prequantized[index]->original = original.resolved;
+      const std::scoped_lock lock{mutex_};
+      originals_[index] = original.data_digest();
+    } catch (const UserError& error) {
+      model.error = error.full_text();
+    }
   }
 
   void add_results(std::size_t model, Run& run) {
@@ -144,8 +187,10 @@ class QuantCommand final : public engine::Command {
   void find_samples_of(std::size_t model, Run& run) {
     auto& info = run.models[model];
     try {
-      const auto& samples = plan_.samples[model] = find_samples(plan_.zoo.models[model].resolved, info.name,
-                                                                settings_.subjects[model].places, settings_.samples);
+      auto options = settings_.samples;
+      options.calibrates = !plan_.prequantized[model];
+      const auto& samples = plan_.samples[model] =
+          find_samples(plan_.zoo.models[model].resolved, info.name, settings_.subjects[model].places, options);
       info.warnings.append_range(samples.warnings);
       if (samples.evaluation.is_random) run.data = "random";
     } catch (const UserError& error) {
@@ -157,6 +202,8 @@ class QuantCommand final : public engine::Command {
   std::string settings_key_ = key_of(settings_);
   QuantPlan plan_;
   std::function<OutputFolder&()> folder_;
+  ScratchFolder scratch_;
+  std::map<std::size_t, std::string> originals_;  // by model, the digest of its float model
   std::mutex mutex_;
 };
 

@@ -32,10 +32,13 @@ struct Stages {
   bool matches_only_headline = false;  // or every integer mode
   bool keeps_decomposed = false;       // the float models, as files
   bool keeps_fused = false;
+  bool tries_remedies = true;
 };
 
 struct Gates {
   std::optional<double> min_snr;
+  std::optional<double> min_top1;  // a share
+  bool accepts_ties = false;
   std::shared_ptr<const Baseline> baseline;
   double baseline_tolerance = 0.5;  // dB
 };
@@ -49,6 +52,7 @@ struct Verbosity {
 struct QuantSettings {
   RunSettings run;
   std::vector<Subject> subjects;
+  fs::path float_model;  // that quantized subjects were made from
   std::vector<TargetPlan> targets;
   Mode headline = Mode::scaled;
   QuantizerOptions quantizer;

@@ -17,6 +17,8 @@ struct OutputRow {
   double max_abs_error = NAN;
   double top1_agreement = NAN;
   double equal_share = NAN;
+  std::optional<double> centred_snr_db;
+  std::optional<double> channel_snr_db;
 
   void fields(this auto& self, auto& field) {
     field("name", self.name);
@@ -24,6 +26,8 @@ struct OutputRow {
     field("max_abs_error", self.max_abs_error);
     field("top1_agreement", self.top1_agreement);
     field("equal_share", self.equal_share);
+    field.if_set("centred_snr_db", self.centred_snr_db);
+    field.if_set("channel_snr_db", self.channel_snr_db);
   }
 };
 
@@ -132,6 +136,7 @@ struct NodeEstimate {
   double write_ms = 0;
   double overlapped_ms = 0;
   double serial_ms = 0;
+  std::string kind;
 
   void fields(this auto& self, auto& field) {
     field("name", self.name);
@@ -148,6 +153,7 @@ struct NodeEstimate {
     field("write_ms", self.write_ms);
     field("overlapped_ms", self.overlapped_ms);
     field("serial_ms", self.serial_ms);
+    field.if_set("kind", self.kind);
   }
 };
 
@@ -171,6 +177,58 @@ struct Estimate {
   }
 };
 
+struct BrokenRule {
+  std::string tensor;
+  std::string rule;
+
+  void fields(this auto& self, auto& field) {
+    field("tensor", self.tensor);
+    field("rule", self.rule);
+  }
+};
+
+/// Other options, tried on a model that fails its gates.
+struct Remedy {
+  std::string options;
+  double snr_db = NAN;  // as the gates judge it
+  double gain_db = NAN;
+  std::optional<double> top1_agreement;
+  bool works = false;
+  bool needs_other_target = false;
+
+  void fields(this auto& self, auto& field) {
+    field("options", self.options);
+    field("snr_db", self.snr_db);
+    field("gain_db", self.gain_db);
+    field.if_set("top1_agreement", self.top1_agreement);
+    field("works", self.works);
+    field.if_set("needs_other_target", self.needs_other_target);
+  }
+};
+
+/// A layer, a block that a compiler may fuse, or the quantization of an input, on the simulator's own inputs.
+struct LayerMatch {
+  std::string name;
+  std::string op;
+  std::string tensor;
+  std::string verdict;  // "exact", "ties" or "wrong"
+  std::string cause;
+  std::uint64_t differing = 0;
+  std::uint64_t values = 0;
+  std::int64_t largest_steps = 0;
+
+  void fields(this auto& self, auto& field) {
+    field("name", self.name);
+    field("op", self.op);
+    field("tensor", self.tensor);
+    field("verdict", self.verdict);
+    field.if_set("cause", self.cause);
+    field("differing", self.differing);
+    field("values", self.values);
+    field("largest_steps", self.largest_steps);
+  }
+};
+
 /// The match of a back end against the simulator.
 struct BitTrue {
   static constexpr std::string_view compiled = "compiled";  // the status where nothing was compared
@@ -178,9 +236,11 @@ struct BitTrue {
   std::size_t samples = 0;  // that were compared
   std::optional<bool> matches;
   std::optional<std::uint64_t> compared_values;
+  std::vector<LayerMatch> layers;
+  std::optional<double> simulator_snr_db;  // where the back end's differs
 
-  // These say where it first diverges, and are set with `cause`.
-  std::string cause;  // "ties", "truncation", "saturation", "scale", "no rounding" or "dequantization"
+  // These describe the first wrong layer, or else the first with ties, and are set with `cause`.
+  std::string cause;
   std::string layer;
   std::string op;
   std::string tensor;
@@ -194,6 +254,8 @@ struct BitTrue {
     field.if_set("samples", self.samples);
     field.if_set("matches", self.matches);
     field.if_set("compared_values", self.compared_values);
+    field.if_set("layers", self.layers);
+    field.if_set("simulator_snr_db", self.simulator_snr_db);
     field.if_set("cause", self.cause);
     if (self.cause.empty()) return;
     field("layer", self.layer);
@@ -215,8 +277,10 @@ struct ModeDetails {
   std::optional<std::vector<CpuNode>> cpu_nodes;
   std::optional<Estimate> estimate;
   std::vector<OutputRow> outputs;
-  std::vector<LayerRow> layers;      // worst first, by the SNR of each layer alone
-  std::optional<Status> snr_status;  // the status before the match
+  std::vector<LayerRow> layers;                         // worst first, by the SNR of each layer alone
+  std::optional<std::vector<BrokenRule>> broken_rules;  // of a model that is quantized already
+  std::vector<Remedy> remedies;                         // in the order in which they were tried
+  std::optional<Status> snr_status;                     // the status before the match
   std::optional<BitTrue> bit_true;
 
   void fields(this auto& self, auto& field) {
@@ -228,6 +292,8 @@ struct ModeDetails {
     field.if_set("estimate", self.estimate);
     field.if_set("outputs", self.outputs);
     field.if_set("layers", self.layers);
+    field.if_set("broken_rules", self.broken_rules);
+    field.if_set("remedies", self.remedies);
     field.if_set("snr_status", self.snr_status);
     field.if_set("bit_true", self.bit_true);
   }

@@ -65,6 +65,15 @@ std::string cpu_text(std::span<const CpuNode> nodes) {
                      some_of(parts, 8));
 }
 
+/// "21 exact, 2 ties, 1 wrong", or nothing.
+std::string layer_verdicts(const ModeRow& row) {
+  std::map<std::string, std::size_t> counts;
+  for (const auto& layer : row.details.bit_true.value_or(BitTrue()).layers) ++counts[layer.verdict];
+  Cells parts;
+  for (const auto& [verdict, count] : counts) parts.push_back(fmt::format("{} {}", count, verdict));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 auto grouped_by(std::span<const ModeRow> rows, std::string ModeRow::* key) {
   return rows | std::views::chunk_by([key](const ModeRow& a, const ModeRow& b) { return a.*key == b.*key; });
 }
@@ -90,6 +99,8 @@ void print_target(std::span<const ModeRow> rows, Console& console) {
     if (row.details.bit_true) text += "  " + match_text(row);
     console.line(&row == rows.data() ? tail_of(row.target, Console::margin - 1) : "",
                  shortened(text, Console::width - Console::margin));
+    if (const auto verdicts = layer_verdicts(row); !verdicts.empty())
+      console.line("", "layers and blocks: " + verdicts);
   }
   const auto& row = fullest(rows);
   const auto& layers = row.details.layers;
@@ -112,6 +123,38 @@ void print_target(std::span<const ModeRow> rows, Console& console) {
 std::string escaped_row(Cells cells) {
   for (auto& cell : cells) cell = markdown::escaped(cell);
   return markdown::row(cells);
+}
+
+std::string markdown_match(const ModeRow& row) {
+  const auto verdicts = layer_verdicts(row);
+  if (verdicts.empty()) return {};
+  auto page = fmt::format("\nLayers and blocks on {} in mode {}: {}.\n", markdown::escaped(row.result.backend),
+                          row.mode, verdicts);
+  auto layers = row.details.bit_true.value_or(BitTrue()).layers;
+  std::erase_if(layers, [](const LayerMatch& layer) { return layer.differing == 0; });
+  std::ranges::stable_sort(layers, std::greater(), &LayerMatch::verdict);
+  if (!layers.empty())
+    page += "\n" + markdown::table_head({"Layer", "Op", "Verdict", "Likely cause", "Differing values"});
+  for (const auto& layer : layers | std::views::take(page_layers)) {
+    page += escaped_row({layer.name, layer.op, layer.verdict, layer.cause,
+                         fmt::format("{} of {}", with_commas(layer.differing), with_commas(layer.values))});
+  }
+  return page;
+}
+
+std::string markdown_advice(const ModeDetails& details) {
+  std::string page;
+  if (!details.remedies.empty())
+    page += "\n" + markdown::table_head({"Remedy", "SNR, dB", "Gain, dB", "Top-1 agreement", "Passes"});
+  for (const auto& remedy : details.remedies) {
+    page +=
+        escaped_row({remedy.options + (remedy.needs_other_target ? ", on another target" : ""), number(remedy.snr_db),
+                     number(remedy.gain_db), rate(remedy.top1_agreement), remedy.works ? "yes" : "no"});
+  }
+  const auto broken = details.broken_rules.value_or(std::vector<BrokenRule>());
+  if (!broken.empty()) page += "\n" + markdown::table_head({"Tensor", "How it breaks the target's rules"});
+  for (const auto& [tensor, rule] : broken) page += escaped_row({tensor, rule});
+  return page;
 }
 
 std::string markdown_target(std::span<const ModeRow> rows) {
@@ -141,6 +184,8 @@ std::string markdown_target(std::span<const ModeRow> rows) {
     for (const auto& node : nodes | std::views::take(page_layers))
       page += escaped_row({node.name, node.op, number(node.overlapped_ms, 4), node.bound});
   }
+  page += markdown_advice(row.details);
+  for (const auto& own : rows) page += markdown_match(own);
   std::map<std::string, std::string> files;
   for (const auto& own : rows) {
     for (const auto& [kind, path] : own.result.artifacts)

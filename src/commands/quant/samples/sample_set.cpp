@@ -254,7 +254,7 @@ Samples find_samples(const ResolvedModel& resolved, const std::string& model_nam
                                 some_of(finder.mistakes, most_named)),
                     "mend or remove them");
   }
-  warn_of_overlap(samples);
+  if (options.calibrates) warn_of_overlap(samples);
   if (finder.has_images && !options.preprocessing.is_stated) {
     samples.warnings.push_back(fmt::format("no --preprocess says how to prepare the images, so they are taken as {}",
                                            options.preprocessing.text()));

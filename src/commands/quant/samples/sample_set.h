@@ -26,6 +26,7 @@ struct SampleOptions {
   std::size_t most_evaluation = 0;
   bool draws = false;  // at random, where there are more; or else takes the first
   std::uint64_t seed = 0;
+  bool calibrates = true;  // false for a model that has its scales
 };
 
 struct SampleSet {

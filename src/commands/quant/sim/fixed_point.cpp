@@ -58,6 +58,7 @@ Rescale::Rescale(double exact, float in_float, const Arithmetic& arithmetic)
     : arithmetic_(arithmetic), factor_(in_float) {
   const auto bits = arithmetic.multiplier_bits;
   int exponent = 0;
+  if (arithmetic.f32_factor) exact = in_float;
   multiplier_ = std::llround(std::ldexp(std::frexp(exact, &exponent), bits));
   if (multiplier_ == std::int64_t{1} << bits) {
     multiplier_ /= 2;
@@ -70,7 +71,8 @@ std::int64_t Rescale::operator()(std::int64_t value) const {
   if (arithmetic_.in_float) return rounded(static_cast<float>(value) * factor_, arithmetic_.rounding);
   const auto product = Wide{value} * multiplier_;
   const auto bits = arithmetic_.multiplier_bits;
-  if (!arithmetic_.double_rounding || shift_ <= bits) return shifted(product, shift_, arithmetic_.rounding);
+  if (!arithmetic_.double_rounding) return shifted(product, shift_, arithmetic_.rounding);
+  if (shift_ <= bits) return shifted(product, shift_, Rounding::half_up);
   return shifted(shifted_wide(product, bits, Rounding::half_up), shift_ - bits, arithmetic_.rounding);
 }
 

@@ -32,6 +32,7 @@ struct Format {
   }
   /// The same numbers, without the codes outside a clamp.
   Format within(float least, float most) const;
+  bool operator==(const Format&) const = default;
   Code largest_step() const { return std::max(high - zero, zero - low); }
 };
 

@@ -46,6 +46,11 @@ Tensor first_output(const Layer& layer, const Net& net, std::span<const Tensor> 
     case Kind::resize: return resize_in_float(layer, inputs[0], shape);
     case Kind::concat: return concatenated(inputs, layer.axis, shape);
     case Kind::clamp: return clamped(layer, inputs[0]);
+    case Kind::softmax:
+    case Kind::layer_norm:
+      return run_node(*layer.nodes[0], net, context.reference, [&](EdgeId) { return Value::of(inputs[0]); })
+          .at(0)
+          .tensors.at(0);
     default: return reshaped(run_table_function(layer, inputs[0], context.reference), shape);
   }
 }

@@ -3,6 +3,7 @@
 
 #include "commands/quant/sim/arrange.h"
 #include "commands/quant/sim/float_layers.h"
+#include "commands/quant/sim/normalizing.h"
 #include "commands/quant/sim/windows.h"
 
 namespace opsieve::quant {
@@ -44,6 +45,9 @@ class IntegerLayer {
       case Kind::resize: return resize();
       case Kind::concat: return concat();
       case Kind::clamp: return rescaled(0);
+      case Kind::softmax: return integer_softmax(inputs_[0], format(0), output_, arithmetic_);
+      case Kind::layer_norm:
+        return integer_layer_norm(layer_, *quantized_.net, inputs_[0], format(0), output_, arithmetic_);
       default: return looked_up(0, own_.table, shape_);
     }
   }
@@ -102,6 +106,7 @@ class IntegerLayer {
       case BinaryOp::prelu: return combined([&](auto a, auto b) { return a > 0 ? first(a) : product(a * b); });
       default: break;
     }
+    if (arithmetic_.headroom_bits > 0) return add_with_headroom(op == BinaryOp::sub ? -1 : 1);
     // Both multipliers share the larger one's shift, so that the sum is rounded once.
     const auto shift = std::min(first.shift(), second.shift());
     const auto multiplier = [&](std::size_t input) {
@@ -111,6 +116,16 @@ class IntegerLayer {
         [&, left = multiplier(0), right = op == BinaryOp::sub ? -multiplier(1) : multiplier(1)](auto a, auto b) {
           return shifted((Wide{a} * left) + (Wide{b} * right), shift, arithmetic_.rounding);
         });
+  }
+
+  /// Each operand is brought to a scale that is far finer than either, and the sum from there to the output's.
+  Tensor add_with_headroom(std::int64_t sign) const {
+    const auto room = std::int64_t{1} << arithmetic_.headroom_bits;
+    const auto common = 2 * std::max(format(0).scale, format(1).scale);
+    const auto first = Rescale::of(format(0).scale, 1, common, arithmetic_);
+    const auto second = Rescale::of(format(1).scale, 1, common, arithmetic_);
+    const auto last = Rescale::of(common, 1, static_cast<float>(room) * output_.scale, arithmetic_);
+    return combined([&](auto a, auto b) { return last(first(a * room) + (sign * second(b * room))); });
   }
 
   /// Adds the zero point before it rounds, and takes it off again.
@@ -153,6 +168,15 @@ class IntegerLayer {
     return {exact, format(0).scale / divisor, arithmetic_};
   }
 
+  /// The mean of `count` values, whose steps from their zero add up to `sum`.
+  Code averaged(std::int64_t sum, std::size_t count, const Rescale& mean) const {
+    if (!arithmetic_.divides || format(0).scale != output_.scale || format(0).zero != output_.zero)
+      return output_.saturated(mean(sum));
+    const auto divisor = static_cast<double>(count);
+    const auto codes = static_cast<double>(sum) + (divisor * output_.zero);
+    return output_.saturated(rounded(codes / divisor, arithmetic_.rounding) - output_.zero);
+  }
+
   Tensor global_pool() {
     return make_tensor<Code>(shape_, [&](std::span<Code> out) {
       const auto size = inputs_[0].type.count() / out.size();
@@ -160,7 +184,7 @@ class IntegerLayer {
       for (std::size_t i = 0; i < out.size(); ++i) {
         std::int64_t sum = 0;
         for (const auto code : elements<Code>(inputs_[0]).subspan(i * size, size)) sum += code - format(0).zero;
-        out[i] = output_.saturated(mean(accumulated(sum, *quantized_.target, overflows_)));
+        out[i] = averaged(accumulated(sum, *quantized_.target, overflows_), size, mean);
       }
     });
   }
@@ -177,14 +201,15 @@ class IntegerLayer {
       auto next = out.begin();
       sum_windows<std::int64_t>(layer_, elements<Code>(inputs_[0]), format(0).zero, [&](auto sum, std::size_t count) {
         if (!means.contains(count)) means.emplace(count, mean_of(count));
-        *next++ = output_.saturated(means.at(count)(accumulated(sum, *quantized_.target, overflows_)));
+        *next++ = averaged(accumulated(sum, *quantized_.target, overflows_), count, means.at(count));
       });
     });
   }
 
   Tensor resize() const {
     if (arithmetic_.in_float) return codes_of(resize_in_float(layer_, real(0), shape_));
-    const auto mean = mean_of(std::size_t{1} << (2 * blend_bits));
+    constexpr auto count = std::size_t{1} << (2 * blend_bits);
+    const auto mean = mean_of(count);
     const auto blended = [](const Blend& blend, std::int64_t first, std::int64_t second) {
       const auto weight = rounded(blend.second_weight * (1 << blend_bits), Rounding::half_up);
       return (first * ((1 << blend_bits) - weight)) + (second * weight);
@@ -195,7 +220,7 @@ class IntegerLayer {
         const auto along = [&](std::size_t row) {
           return blended(columns, at(row, columns.first) - zero, at(row, columns.second) - zero);
         };
-        *next++ = output_.saturated(mean(blended(rows, along(rows.first), along(rows.second))));
+        *next++ = averaged(blended(rows, along(rows.first), along(rows.second)), count, mean);
       });
     });
   }

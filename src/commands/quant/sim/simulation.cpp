@@ -18,6 +18,14 @@ Simulation::Simulation(const QuantizedNet& quantized, Precision precision, const
     : Simulation(*quantized.net, sample) {
   quantized_ = &quantized;
   precision_ = precision;
+  for (std::size_t i = 0; i < sample.size(); ++i) round_as_given(net_->inputs()[i]);
+}
+
+void Simulation::round_as_given(EdgeId id) {
+  const bool rounds_activations = precision_ != Precision::exact && precision_ != Precision::weights;
+  if (!rounds_activations || !net_->edges[id].is_rounded() || !quantized_->placement.is_quantized(id)) return;
+  codes(id);
+  values_.erase(id);
 }
 
 const Value& Simulation::value(EdgeId id) {
@@ -62,18 +70,23 @@ std::vector<Tensor> Simulation::unrounded(std::size_t layer, const SimContext& c
     inputs.push_back(rounds_inputs ? dequantized(codes(id), quantized_->formats[id]) : real(id));
   if (!rounds_weights || !own.has_weights()) return run_in_float(own, *net_, inputs, context);
   const auto& changed = quantized_->layers[layer];
-  return {run_with_weights(own, *net_, inputs[0], changed.weights->real, changed.bias, context.threads)};
+  auto bias = changed.bias;
+  if (precision_ == Precision::integer) {
+    std::ranges::transform(quantized_->bias_of(layer), bias.begin(),
+                           [](const QuantizedBias& held) { return static_cast<float>(held.code) * held.scale; });
+  }
+  return {run_with_weights(own, *net_, inputs[0], changed.weights->real, bias, context.threads)};
 }
 
 std::uint64_t Simulation::step(std::size_t layer, const SimContext& context) {
   throw_if_interrupted();
   const auto& own = net_->layers[layer];
-  const bool on_target = is_on_target(layer);
+  const bool writes_codes = is_on_target(layer) && quantized_->placement.writes_codes(layer);
   for (const auto id : own.outputs) {
     values_.erase(id);
     codes_.erase(id);
   }
-  if (on_target && precision_ == Precision::integer) {
+  if (writes_codes && precision_ == Precision::integer) {
     auto outputs = run_in_integers(*quantized_, layer, input_codes(layer), context.threads);
     for (std::size_t i = 0; i < own.outputs.size(); ++i) codes_[own.outputs[i]] = std::move(outputs.codes[i]);
     return outputs.overflows;
@@ -92,10 +105,11 @@ std::uint64_t Simulation::step(std::size_t layer, const SimContext& context) {
                                   outputs[i].type().text(), planned.text()),
                       "give samples that keep the model's sizes fixed");
     }
-    if (on_target && precision_ != Precision::weights) {
+    if (writes_codes && precision_ != Precision::weights) {
       codes_[id] = quantized(outputs[i].tensors[0], quantized_->formats[id]);
     } else {
       values_[id] = std::move(outputs[i]);
+      round_as_given(id);
     }
   }
   return 0;

@@ -42,6 +42,8 @@ class Simulation {
   std::vector<Value> outputs();
 
   void replace(EdgeId id, Value value);
+  /// The layers from here on run in float.
+  void leave_target() { precision_ = Precision::exact; }
 
   /// A layer's outputs in float arithmetic, from operands that are quantized as this run has them.
   std::vector<Tensor> unrounded(std::size_t layer, const SimContext& context);
@@ -50,6 +52,8 @@ class Simulation {
   bool is_on_target(std::size_t layer) const {
     return precision_ != Precision::exact && quantized_->placement.on_target(layer);
   }
+
+  void round_as_given(EdgeId id);
 
   const Net* net_;
   const QuantizedNet* quantized_ = nullptr;

@@ -108,6 +108,24 @@ inline std::size_t threads_for(std::size_t operations, std::size_t threads) {
   return std::clamp<std::size_t>(operations >> 21, 1, threads);
 }
 
+/// The input of a transposed convolution, with zeros between its elements.
+template <typename Element>
+Tensor spread_out(const Window& window, const Tensor& input, Element zero) {
+  const auto& [down, across] = window;
+  if (down.spread * across.spread == 1) return input;
+  const auto images = count_of(input.type.shape, 0, 2);
+  return make_tensor<Element>({static_cast<std::int64_t>(images * down.input * across.input)}, [&](auto out) {
+    std::ranges::fill(out, zero);
+    auto next = elements<Element>(input).begin();
+    for (std::size_t image = 0; image < images; ++image) {
+      for (std::size_t row = 0; row < down.input; row += down.spread) {
+        for (std::size_t column = 0; column < across.input; column += across.spread)
+          out[(((image * down.input) + row) * across.input) + column] = *next++;
+      }
+    }
+  });
+}
+
 /// The sums of a convolution, without its bias.
 template <typename Left, typename Right, typename Sum>
 void convolve(const Layer& layer, const Tensor& input, Right zero, const Left* weights, std::span<Sum> out,
@@ -115,7 +133,8 @@ void convolve(const Layer& layer, const Tensor& input, Right zero, const Left* w
   const auto channels = size_at(layer.weights.type.shape, 1);
   const auto height = layer.bias.size() / layer.groups;
   const auto group_size = height * layer.window[0].output * layer.window[1].output;
-  const TapPlanes<Right> planes{layer.window, elements<Right>(input), zero};
+  const auto images = spread_out(layer.window, input, zero);
+  const TapPlanes<Right> planes{layer.window, elements<Right>(images), zero};
   const auto offsets = planes.offsets(channels);
   const auto groups = out.size() / group_size;  // of all images
   threads = threads_for(out.size() * offsets.size(), threads);

@@ -20,7 +20,44 @@ const Json& built_in() {
       "activations": {"bits": [8], "symmetric": false, "signed": false},
       "weights": {"bits": [8], "symmetric": true, "signed": false, "per_channel": true, "packed": true},
       "scale": "float", "scale_bits": 8, "multiplier_bits": 31, "rounding": "half_even", "double_rounding": false,
-      "arithmetic": {}, "accumulator_bits": 32, "overflow": "saturate", "cpu_ops": [], "speed": {}
+      "arithmetic": {}, "accumulator_bits": 32, "overflow": "saturate", "cpu_ops": [], "speed": {},
+      "extra_ops": [], "tied_scales": [], "fixed_ranges": {}, "fuse_tables": true, "float_outputs": false,
+      "tflite": false
+    },
+    "hybrid": {
+      "extends": "int8",
+      "description": "As int8, but only convolutions and matrix products read integers, and all else is float",
+      "activations": {"per_channel": true},
+      "ops": ["Conv", "Gemm", "MatMul"], "float_outputs": true
+    },
+    "tflite": {
+      "extends": "int8",
+      "description": "LiteRT's reference kernels",
+      "activations": {"signed": true},
+      "scale": "multiplier_shift", "rounding": "half_away", "double_rounding": true,
+      "arithmetic": {
+        "Add": {"headroom_bits": 20}, "Sub": {"headroom_bits": 20}, "Mul": {"f32_factor": true},
+        "Relu": {"f32_factor": true}, "Clip": {"f32_factor": true}, "PRelu": {"f32_factor": true},
+        "LeakyRelu": {"f32_factor": true, "by_table": false}, "HardSwish": {"by_table": false},
+        "AveragePool": {"divides": true}, "GlobalAveragePool": {"divides": true}, "Resize": {"divides": true}
+      },
+      "tied_scales": ["AveragePool", "Concat", "GlobalAveragePool", "Resize", "Upsample"],
+      "fixed_ranges": {"Sigmoid": [0, 1], "Softmax": [0, 1], "Tanh": [-1, 1]},
+      "fuse_tables": false, "tflite": true,
+      "ops": ["Add", "AveragePool", "BatchNormalization", "Clip", "Concat", "Conv", "ConvTranspose", "Dropout", "Flatten",
+              "Gemm", "GlobalAveragePool", "HardSwish", "Identity", "LeakyRelu", "MatMul", "MaxPool", "Mul", "PRelu", "Pad",
+              "Relu", "Reshape", "Resize", "Sigmoid", "Slice", "Split", "Squeeze", "Sub", "Tanh", "Transpose", "Unsqueeze"]
+    },
+    "tosa": {
+      "extends": "int8",
+      "description": "TOSA's RESCALE with single rounding",
+      "activations": {"signed": true},
+      "scale": "multiplier_shift", "rounding": "half_up"
+    },
+    "tosa-double": {
+      "extends": "tosa",
+      "description": "TOSA's RESCALE with double rounding",
+      "rounding": "half_away", "double_rounding": true
     },
     "int16": {
       "extends": "int8",
@@ -101,18 +138,31 @@ std::vector<std::string> Speed::missing() const {
 
 Arithmetic Target::arithmetic_of(const std::string& op) const {
   const auto& exceptions = definition["arithmetic"];
-  const auto setting = [&](const char* key) -> const Json& {
-    return exceptions.contains(op) && exceptions[op].contains(key) ? exceptions[op][key] : definition[key];
-  };
+  const auto own = exceptions.value(op, Json::object());
+  const auto setting = [&](const char* key) -> const Json& { return own.contains(key) ? own[key] : definition[key]; };
   return {.in_float = setting("scale") == "float",
           .rounding = rounding_named(setting("rounding")),
           .multiplier_bits = setting("multiplier_bits"),
-          .double_rounding = setting("double_rounding")};
+          .double_rounding = setting("double_rounding"),
+          .f32_factor = own.value("f32_factor", false),
+          .headroom_bits = own.value("headroom_bits", 0),
+          .divides = own.value("divides", false),
+          .by_table = own.value("by_table", true)};
+}
+
+bool Target::ties_scales(const std::string& op) const {
+  return std::ranges::contains(definition["tied_scales"], Json(op));
+}
+
+std::optional<std::array<double, 2>> Target::fixed_range(const std::string& op) const {
+  const auto& ranges = definition["fixed_ranges"];
+  return ranges.contains(op) ? std::optional(ranges[op].get<std::array<double, 2>>()) : std::nullopt;
 }
 
 bool Target::runs(const std::string& op) const {
   const auto lists = [&](const char* key) { return std::ranges::contains(definition[key], Json(op)); };
-  return (!definition.contains("ops") || lists("ops")) && !lists("cpu_ops");
+  const bool is_listed = definition.contains("ops") ? lists("ops") : !std::ranges::contains(rare_ops, op);
+  return (is_listed || lists("extra_ops")) && !lists("cpu_ops");
 }
 
 Targets::Targets(Json defined) : defined_(defined.is_object() ? std::move(defined) : Json::object()) {}
@@ -168,11 +218,18 @@ std::vector<std::string> Targets::mistakes() const {
     if (name.empty() || built_in().contains(name)) {
       found.push_back(fmt::format("target '{}': give it a name of its own; \"extends\" can name a built-in one", name));
     }
-    for (const char* key : {"ops", "cpu_ops"}) {
+    for (const char* key : {"ops", "extra_ops", "cpu_ops", "tied_scales"}) {
       for (const std::string op : own.value(key, Json::array())) check_op(name, key, op, found);
     }
     const auto exceptions = own.value("arithmetic", Json::object());
     for (const auto& [op, unused] : exceptions.items()) check_op(name, "arithmetic", op, found);
+    const auto ranges = own.value("fixed_ranges", Json::object());
+    for (const auto& [op, range] : ranges.items()) {
+      check_op(name, "fixed_ranges", op, found);
+      if (range.size() != 2 || range[0] > 0 || range[1] < 0 || range[0] == range[1])
+        found.push_back(
+            fmt::format("target '{}': the fixed range of {} must reach from 0 or less to 0 or more", name, op));
+    }
     try {
       merged(name);
     } catch (const UserError& error) {
@@ -194,12 +251,16 @@ Target Targets::find(const std::string& name, const Json& changes) const {
           .scale_bits = definition["scale_bits"],
           .accumulator_bits = definition["accumulator_bits"],
           .wraps = definition["overflow"] == "wrap",
+          .fuses_tables = definition["fuse_tables"],
+          .float_outputs = definition["float_outputs"],
+          .writes_tflite = definition["tflite"],
           .speed = {.clock_mhz = speed.value("clock_mhz", 0.0),
                     .macs = speed.value("macs", 0.0),
                     .efficiency = speed.value("efficiency", 1.0),
                     .weight_gbps = speed.value("weight_gbps", 0.0),
                     .read_gbps = speed.value("read_gbps", 0.0),
-                    .write_gbps = speed.value("write_gbps", 0.0)}};
+                    .write_gbps = speed.value("write_gbps", 0.0),
+                    .costs = speed.value("costs", Json::object())}};
 }
 
 bool is_bandwidth_alias(const std::string& key) { return bandwidth_aliases.contains(key); }

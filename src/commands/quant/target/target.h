@@ -1,8 +1,10 @@
 // A chip's fixed-point arithmetic and speed, as data.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +20,10 @@ struct Arithmetic {
   Rounding rounding = Rounding::half_even;
   int multiplier_bits = 31;
   bool double_rounding = false;
+  bool f32_factor = false;  // the multiplier stands for the factor as float32 arithmetic computes it
+  int headroom_bits = 0;    // above 0, an Add or a Sub shifts its operands left and rounds each on its own
+  bool divides = false;     // an average or a blend of tied tensors divides the sum of their codes
+  bool by_table = true;
 };
 
 /// The integers that stand for activations, or for weights.
@@ -25,7 +31,7 @@ struct Coding {
   std::vector<int> bits;  // the first is the default
   bool symmetric = true;
   bool is_signed = true;
-  bool per_channel = false;
+  bool per_channel = false;  // of activations: those that only depthwise convolutions read
   bool packed = false;
 };
 
@@ -37,6 +43,7 @@ struct Speed {
   double weight_gbps = 0;
   double read_gbps = 0;
   double write_gbps = 0;
+  std::map<std::string, double> costs;  // by kind of layer, a factor on its time
 
   /// The keys that an estimate still needs.
   std::vector<std::string> missing() const;
@@ -52,8 +59,15 @@ struct Target {
   int scale_bits = 0;
   int accumulator_bits = 32;
   bool wraps = false;
+  bool fuses_tables = true;
+  bool float_outputs = false;  // a layer does not round what a CPU node or the user reads
+  bool writes_tflite = false;
   Speed speed;
 
+  /// Whether the op's inputs and output must share a scale.
+  bool ties_scales(const std::string& op) const;
+  /// The range that the op's output must have, if there is one.
+  std::optional<std::array<double, 2>> fixed_range(const std::string& op) const;
   Arithmetic arithmetic_of(const std::string& op) const;
   bool runs(const std::string& op) const;
 };

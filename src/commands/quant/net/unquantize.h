@@ -1,0 +1,19 @@
+// Takes a model that is quantized already apart: into a float model, and the formats of its tensors.
+#pragma once
+
+#include "commands/quant/net/net.h"
+
+namespace opsieve::quant {
+
+struct Unquantized {
+  std::string model;  // serialized; its weights are what their codes stand for
+  Givens givens;
+};
+
+bool is_quantized(const Model& model);
+
+/// It reads QDQ and operator form. What has no such reading, such as a scale for each channel of an activation, stays
+/// as the nodes that it was. Throws UserError.
+Unquantized unquantize(const Model& model);
+
+}  // namespace opsieve::quant

@@ -97,7 +97,7 @@ def _without_groups_or_gaps(weights: Weights, groups: int, window: Window) -> We
     for group, own in enumerate(by_group):
         outputs, inputs = (slice(group * count, (group + 1) * count) for count in (outward, inward))
         codes[outputs, :: rows.dilation, :: columns.dilation, inputs] = _channels_last(own.swapaxes(0, 1))
-    return Weights(codes, np.tile(weights.scales, groups))
+    return Weights(codes, np.resize(weights.scales, len(codes)))
 
 
 def conv_transpose(graph: Graph, node: Node) -> None:
@@ -108,7 +108,9 @@ def conv_transpose(graph: Graph, node: Node) -> None:
     kernel = source.shape(node.inputs[1])[2:]
     window = Window.of(node, source.shape(node.outputs[0]), source.shape(node.inputs[0]), kernel)
     image = input_image(graph, node)
-    weights = _without_groups_or_gaps(Weights.of(source, node, 1), node.attributes.get("group", 1), window)
+    groups = node.attributes.get("group", 1)
+    is_depthwise = source.shape(node.inputs[1])[:2] == (groups, 1)
+    weights = _without_groups_or_gaps(Weights.of(source, node, 0 if is_depthwise else 1), groups, window)
     filters, bias = weights.operands(graph, node, image)
     result = result_of(source, node)
     wanted = output_image(source, node)

@@ -36,20 +36,32 @@ Traffic traffic_of(const Net& net, std::size_t index, const Placement& placement
   return traffic;
 }
 
+/// By how much a layer's work grows when each group's input and output channels are padded to whole blocks.
+double padding_factor(const Layer& layer, std::size_t block) {
+  if (!layer.has_weights()) return 1;
+  const auto growth = [block](std::size_t channels) {
+    return static_cast<double>((channels + block - 1) / block * block) / static_cast<double>(channels);
+  };
+  const auto inputs = size_at(layer.weights.type.shape, layer.kind == Kind::conv ? 1 : 0);
+  // The groups of a depthwise layer share blocks of outputs.
+  return growth(inputs) * growth(layer.bias.size() / (layer.is_depthwise() ? 1 : layer.groups));
+}
+
 /// As a target's costs name it.
 std::string cost_kind(const Layer& layer) {
-  if (layer.is_depthwise()) return "depthwise";
+  const bool has_stride = std::ranges::any_of(layer.window, [](const WindowAxis& axis) { return axis.stride > 1; });
+  if (layer.is_depthwise()) return has_stride ? "strided_depthwise" : "depthwise";
   switch (layer.kind) {
     case Kind::conv: return count_of(layer.weights.type.shape, 2) == 1 ? "pointwise" : "conv";
     case Kind::dense: return "dense";
     case Kind::matmul: return "matmul";
     case Kind::max_pool:
-    case Kind::average_pool:
-    case Kind::global_pool: return "pool";
+    case Kind::average_pool: return "pool";
+    case Kind::global_pool: return "global_pool";
     case Kind::resize: return "resize";
     case Kind::softmax:
     case Kind::layer_norm: return "normalize";
-    case Kind::concat:
+    case Kind::concat: return "concat";
     case Kind::move: return "move";
     default: return "elementwise";
   }
@@ -68,7 +80,8 @@ Estimate estimate_speed(const Net& net, const Target& target, const Placement& p
     const auto traffic = traffic_of(net, i, placement, widths);
     const auto operations = net.operations(layer);
     const auto macs = layer.has_weights() || layer.kind == Kind::matmul ? operations : 0;
-    const auto cycles = std::ceil(static_cast<double>(operations) * traffic.passes / (speed.macs * speed.efficiency));
+    const auto work = static_cast<double>(operations) * traffic.passes * padding_factor(layer, speed.channel_block);
+    const auto cycles = std::ceil(work / (speed.macs * speed.efficiency));
     std::array times{cycles / (speed.clock_mhz * 1e3), milliseconds(traffic.weights, speed.weight_gbps),
                      milliseconds(traffic.read, speed.read_gbps), milliseconds(traffic.written, speed.write_gbps)};
     const auto kind = cost_kind(layer);

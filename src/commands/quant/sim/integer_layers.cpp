@@ -11,6 +11,26 @@ namespace {
 
 constexpr int blend_bits = 10;
 
+/// Positions as LiteRT finds them. It adds up a step in fixed point, so they drift from the exact ones.
+std::vector<Blend> stepped_blends(const Node& resize, std::int64_t input, std::int64_t output) {
+  constexpr std::int64_t one = 1 << blend_bits;
+  const auto mode = resize.string_attribute("coordinate_transformation_mode");
+  const std::int64_t corners = mode == "align_corners" && output > 1 ? 1 : 0;
+  const auto step = shifted((2 * one * (input - corners)) / (output - corners), 1, Rounding::half_up);
+  const bool is_centred = mode.empty() ? resize.opset >= 11 : mode.ends_with("half_pixel");
+  const auto start = is_centred ? (step / 2) - (one / 2) : 0;
+  std::vector<Blend> blends;
+  for (std::int64_t i = 0; i < output; ++i) {
+    const auto at = std::clamp<std::int64_t>(start + (i * step), 0, (input - 1) * one);
+    const auto weight = static_cast<float>(at % one) / one;
+    blends.push_back({.first = static_cast<std::size_t>(at / one),
+                      .second = static_cast<std::size_t>((at + one - 1) / one),
+                      .first_weight = 1 - weight,
+                      .second_weight = weight});
+  }
+  return blends;
+}
+
 class IntegerLayer {
  public:
   IntegerLayer(const QuantizedNet& quantized, std::size_t index, std::span<const Tensor> inputs)
@@ -210,13 +230,16 @@ class IntegerLayer {
     if (arithmetic_.in_float) return codes_of(resize_in_float(layer_, real(0), shape_));
     constexpr auto count = std::size_t{1} << (2 * blend_bits);
     const auto mean = mean_of(count);
+    auto layer = layer_;
+    for (std::size_t i = 0; !arithmetic_.by_table && i < layer.blends.size(); ++i)
+      layer.blends.at(i) = stepped_blends(*layer.nodes[0], inputs_[0].type.shape[2 + i], shape_[2 + i]);
     const auto blended = [](const Blend& blend, std::int64_t first, std::int64_t second) {
       const auto weight = rounded(blend.second_weight * (1 << blend_bits), Rounding::half_up);
       return (first * ((1 << blend_bits) - weight)) + (second * weight);
     };
     return make_tensor<Code>(shape_, [&, zero = format(0).zero](std::span<Code> out) {
       auto next = out.begin();
-      for_each_blend<Code>(layer_, inputs_[0], [&](const Blend& rows, const Blend& columns, const auto& at) {
+      for_each_blend<Code>(layer, inputs_[0], [&](const Blend& rows, const Blend& columns, const auto& at) {
         const auto along = [&](std::size_t row) {
           return blended(columns, at(row, columns.first) - zero, at(row, columns.second) - zero);
         };

@@ -39,7 +39,8 @@ const Json& built_in() {
         "Add": {"headroom_bits": 20}, "Sub": {"headroom_bits": 20}, "Mul": {"f32_factor": true},
         "Relu": {"f32_factor": true}, "Clip": {"f32_factor": true}, "PRelu": {"f32_factor": true},
         "LeakyRelu": {"f32_factor": true, "by_table": false}, "HardSwish": {"by_table": false},
-        "AveragePool": {"divides": true}, "GlobalAveragePool": {"divides": true}, "Resize": {"divides": true}
+        "AveragePool": {"divides": true}, "GlobalAveragePool": {"divides": true},
+        "Resize": {"divides": true, "by_table": false}, "Gemm": {"double_rounding": false}
       },
       "tied_scales": ["AveragePool", "Concat", "GlobalAveragePool", "Resize", "Upsample"],
       "fixed_ranges": {"Sigmoid": [0, 1], "Softmax": [0, 1], "Tanh": [-1, 1]},
@@ -257,6 +258,7 @@ Target Targets::find(const std::string& name, const Json& changes) const {
           .speed = {.clock_mhz = speed.value("clock_mhz", 0.0),
                     .macs = speed.value("macs", 0.0),
                     .efficiency = speed.value("efficiency", 1.0),
+                    .channel_block = speed.value("channel_block", std::size_t{1}),
                     .weight_gbps = speed.value("weight_gbps", 0.0),
                     .read_gbps = speed.value("read_gbps", 0.0),
                     .write_gbps = speed.value("write_gbps", 0.0),

@@ -40,6 +40,7 @@ struct Speed {
   double clock_mhz = 0;
   double macs = 0;
   double efficiency = 1;
+  std::size_t channel_block = 1;  // a layer with weights computes whole blocks of channels
   double weight_gbps = 0;
   double read_gbps = 0;
   double write_gbps = 0;

@@ -1,0 +1,216 @@
+"""The .tflite files, and the target `tflite` against LiteRT's reference kernels."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from conftest import TESTS
+from quant_helpers import Graph, mobilenet_v2, outputs_of, quant, resnet18, samples_for, small_net, write_case
+
+WINDOW = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 1]}
+OPS = {
+    "conv": lambda g: g.conv("x", 6, 12),
+    "conv_padded": lambda g: g.conv("x", 6, 7, 3, 2, dilations=[2, 3], pads=[0, 3, 2, 1]),
+    "conv_same_lower": lambda g: g.conv("x", 6, 5, 2, 3, auto_pad="SAME_LOWER"),
+    "conv_groups": lambda g: g.conv("x", 6, 9, 3, 2, 3),
+    "conv_depthwise": lambda g: g.conv("x", 6, 12, 5, 1, 6),
+    "conv_1d": lambda g: g("Conv", g("Reshape", "x", [2, 6, -1]), g.normal(3, 6, 4), strides=[2], pads=[2, 1]),
+    "conv_clip": lambda g: g("Clip", g.conv("x", 6, 5), 0.25, 0.5),
+    "conv_relu6": lambda g: g("Clip", g("Conv", "x", g.normal(5, 6, 3, 3)), 0.0, 6.0),
+    "conv_transpose": lambda g: g(
+        "ConvTranspose", "x", g.normal(6, 4, 4, 4), g.normal(4), strides=[2, 2], pads=[1] * 4
+    ),
+    "conv_transpose_depthwise": lambda g: g(
+        "Relu", g("ConvTranspose", "x", g.normal(6, 1, 3, 2), group=6, strides=[3, 2])
+    ),
+    "batch_norm": lambda g: g.norm("x", 6),
+    "gemm": lambda g: g.classify(g("Flatten", g.conv("x", 6, 3), axis=2), 22 * 20, 300),
+    "matmul": lambda g: g("MatMul", "x", g("Transpose", "y", perm=[0, 1, 3, 2])),
+    **{op: lambda g, op=op: g(op, "x", g.conv("y", 6, 6, 1)) for op in ("Add", "Sub", "Mul")},
+    "add_relu": lambda g: g("Relu", g("Add", "x", "y")),
+    "add_constant": lambda g: g("Add", g("MaxPool", "x", kernel_shape=[1, 3]), g.normal(22, 1)),
+    "mul_gate": lambda g: g("Mul", g("Sigmoid", g("GlobalAveragePool", "y")), "x"),
+    "mul_scalar": lambda g: g("Mul", "x", 0.3),
+    "silu": lambda g: g("Mul", "x", g("Sigmoid", "x")),
+    **{op: lambda g, op=op: g(op, "x") for op in ("Relu", "LeakyRelu", "Sigmoid", "Tanh", "HardSwish")},
+    "wide_hard_swish": lambda g: g("HardSwish", g("Conv", "x", g.normal(5, 6, 3, 3))),
+    "clip": lambda g: g("Clip", "x", -0.3, 1.7),
+    "prelu": lambda g: g("PRelu", "x", g.normal(6, 1, 1)),
+    "max_pool": lambda g: g("MaxPool", "x", **WINDOW),
+    "max_pool_ceil": lambda g: g("MaxPool", "x", kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
+    "average_pool": lambda g: g("AveragePool", "x", kernel_shape=[2, 2], strides=[2, 2]),
+    "average_pool_padded": lambda g: g("AveragePool", "x", kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4),
+    "average_pool_with_padding": lambda g: g("AveragePool", "x", count_include_pad=1, **WINDOW),
+    "global_pool": lambda g: g("GlobalAveragePool", g("Relu", g.conv("x", 6, 40))),
+    "mean": lambda g: g("ReduceMean", "x", axes=[2, 3], keepdims=0),
+    "concat": lambda g: g("Concat", "x", g.conv("y", 6, 4), g("Sigmoid", "y"), axis=1),
+    "nearest": lambda g: g("Resize", g("Relu", "x"), "", [1.0, 1.0, 2.0, 3.0], mode="nearest"),
+    "nearest_ceil": lambda g: g("Resize", g("Relu", "x"), "", "", [2, 6, 9, 31], nearest_mode="ceil"),
+    **{
+        f"bilinear_{mode}_{size[0]}": lambda g, mode=mode, size=size: g(
+            "Resize", "x", "", "", [2, 6, *size], mode="linear", coordinate_transformation_mode=mode
+        )
+        for mode in ("half_pixel", "align_corners", "asymmetric")
+        for size in ((44, 40), (7, 33))
+    },
+    "pad": lambda g: g("Pad", g("Transpose", g.conv("x", 6, 2), perm=[0, 3, 1, 2]), [0, 0, 1, 0, 0, 0, 2, 1]),
+    "pad_reflect": lambda g: g("Pad", g.conv("x", 6, 2), [0, 0, 1, 2, 0, 0, 3, 0], mode="reflect"),
+    "slice": lambda g: g("Slice", g.conv("x", 6, 4), [1, -1], [99, -99], [1, 3], [2, -3]),
+    "split": lambda g: g("Split", g.conv("x", 6, 5), [2, 3], axis=1, outputs=2)[1],
+    "squeeze": lambda g: g("Squeeze", g("Unsqueeze", g("Identity", g.conv("x", 6, 1)), [0]), [2]),
+}
+
+
+def model_of(op):
+    g = Graph(x=(2, 6, 22, 20), y=(2, 6, 22, 20))
+    return g.model(OPS[op](g))
+
+
+def every_op():
+    """Side by side, each with inputs of its own, and with its key of OPS before each name."""
+    model = Graph().model()
+    for op in OPS:
+        model.graph.MergeFrom(onnx.compose.add_prefix_graph(model_of(op).graph, f"{op}."))
+    return model
+
+
+def matmul_with_weights():
+    g = Graph(x=(2, 6, 22, 20))
+    return g.model(g.dense("x", 20, 21))
+
+
+def convert(folder, model):
+    onnx.save(model, folder / "in.onnx")
+    command = [sys.executable, "-m", "opsieve.litert", "in.onnx", "out.tflite"]
+    environment = os.environ | {"PYTHONPATH": str(TESTS.parent / "python")}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+
+def loaded(file):
+    interpreter = Interpreter(str(file), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def litert_outputs(file, sample):
+    interpreter = loaded(file)
+    for details in interpreter.get_input_details():
+        interpreter.set_tensor(details["index"], sample[details["name"]])
+    interpreter.invoke()
+    return np.concatenate([interpreter.get_tensor(y["index"]).ravel() for y in interpreter.get_output_details()])
+
+
+def operators_of(file):
+    model = schema.ModelT.InitFromPackedBuf(file.read_bytes())
+    names = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+    return [names[model.operatorCodes[op.opcodeIndex].builtinCode] for op in model.subgraphs[0].operators]
+
+
+def rounded(g, value, scale=1 / 32, zero=-3, dtype=np.int8):
+    parameters = g.constant(scale), g.constant(zero, dtype)
+    return g("DequantizeLinear", g("QuantizeLinear", value, *parameters), *parameters)
+
+
+def int8_weights(g, *shape, axis):
+    codes = g.constant(g.random.integers(-127, 128, shape), np.int8)
+    return g("DequantizeLinear", codes, g.random.uniform(0.001, 0.002, shape[axis]), axis=axis)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        every_op,
+        small_net,
+        pytest.param(matmul_with_weights, marks=pytest.mark.xfail(strict=True, reason="LiteRT rounds it as a Gemm")),
+    ],
+)
+def test_models_match_litert_bit_for_bit(opsieve, make):
+    write_case(opsieve.zoo / "net", make(), 2)
+    result = quant(opsieve, "zoo", "--target", "tflite", "-b", "litert", "--no-layers").result()
+    assert result["status"] == "pass", result["message"]
+    assert result["details"]["cpu_nodes"] == []
+
+
+def test_what_other_tools_may_write_is_within_a_step_of_onnx_runtime(tmp_path):
+    g = Graph(x=(2, 4, 5, 6))
+    x = rounded(g, "x")
+    results = [
+        g("ConvTranspose", x, int8_weights(g, 4, 3, 2, 2, axis=1), g.normal(3), strides=[2, 2]),
+        g("ConvTranspose", x, int8_weights(g, 4, 3, 4, 4, axis=1), strides=[2, 2], pads=[1] * 4),
+        g(
+            "ConvTranspose",
+            x,
+            int8_weights(g, 4, 3, 3, 3, axis=1),
+            strides=[2, 3],
+            pads=[1, 0, 1, 0],
+            output_padding=[1, 2],
+        ),
+        g("ConvTranspose", x, int8_weights(g, 4, 3, 3, 2, axis=1), g.normal(6), group=2, dilations=[2, 1]),
+        g("ConvTranspose", rounded(g, g("Reshape", x, [2, 4, 30])), int8_weights(g, 4, 2, 3, axis=1), strides=[2]),
+        g("Softmax", x, axis=1),
+        g("Min", g("Identity", x), rounded(g, g("Max", x, rounded(g, g.normal(6))), scale=1 / 64)),
+    ]
+    model = onnx.shape_inference.infer_shapes(g.model(*(rounded(g, result) for result in results)))
+    (sample,) = samples_for(model, 1)
+    assert convert(tmp_path, model).stderr == ""
+    steps = 32 * np.abs(litert_outputs(tmp_path / "out.tflite", sample) - outputs_of(model, [sample]))
+    assert steps.max() <= 1
+    assert steps.mean() < 0.05
+
+
+def test_a_file_keeps_the_models_edges_and_transposes_only_there(tmp_path):
+    g = Graph(unused=(3,), x=(1, 4, 5, 6))
+    first = rounded(g, g("Conv", rounded(g, "x"), int8_weights(g, 8, 4, 3, 3, axis=0)))
+    second = rounded(g, g("Conv", rounded(g, g("Relu", first)), int8_weights(g, 2, 8, 1, 1, axis=0)))
+    assert convert(tmp_path, g.model(second, "x")).returncode == 0
+    interpreter = loaded(tmp_path / "out.tflite")
+    assert [(x["name"], *x["shape"]) for x in interpreter.get_input_details()] == [("unused", 3), ("x", 1, 4, 5, 6)]
+    assert [(y["name"], *y["shape"]) for y in interpreter.get_output_details()] == [
+        (second, 1, 2, 3, 4),
+        ("x", 1, 4, 5, 6),
+    ]
+    expected = ["QUANTIZE", "TRANSPOSE", "CONV_2D", "CONV_2D", "TRANSPOSE", "DEQUANTIZE", "RESHAPE"]
+    assert operators_of(tmp_path / "out.tflite") == expected
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda g: g("Erf", rounded(g, "x"), name="bad"), "Erf 'bad' for LiteRT: the converter has no"),
+        (lambda g: g("Sigmoid", rounded(g, "x"), name="bad"), "Sigmoid 'bad' for LiteRT: LiteRT needs the scale 1/256"),
+        (lambda g: g("GlobalAveragePool", rounded(g, "x", scale=0.5)), "needs one scale and zero point"),
+        (lambda g: rounded(g, "x", zero=3, dtype=np.uint8), "is not int8"),
+        (lambda g: g.conv(rounded(g, "x"), 4, 4), "its weights are not symmetric int8"),
+    ],
+)
+def test_a_refusal_is_one_line_that_names_the_node(tmp_path, make, words):
+    g = Graph(x=(1, 4, 5, 6))
+    done = convert(tmp_path, g.model(rounded(g, make(g))))
+    assert done.returncode == 1
+    assert len(done.stderr.splitlines()) == 1
+    assert words in done.stderr
+    assert not (tmp_path / "out.tflite").exists()
+
+
+def test_the_back_end_calls_a_refusal_unsupported(opsieve):
+    write_case(opsieve.zoo / "net", small_net(), 1)
+    result = quant(opsieve, "zoo", "--target", "int8", "-b", "litert").result()
+    assert result["status"] == "unsupported"
+    assert "is not int8" in result["message"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("make", [resnet18, mobilenet_v2])
+def test_whole_networks_match_litert_and_vela_puts_every_layer_on_the_npu(opsieve, make):
+    write_case(opsieve.zoo / "net", make(), 2)
+    run = quant(opsieve, "zoo", "--target", "tflite", "-b", "litert", "--no-layers")
+    assert run.result()["status"] == "pass", run.result()["message"]
+    file = run.folder / run.result()["artifacts"]["tflite"]
+    subprocess.run([sys.executable, "-m", "ethosu.vela", file, "--output-dir", "vela"], cwd=opsieve.folder, check=True)
+    (compiled,) = opsieve.folder.glob("vela/*.tflite")
+    assert operators_of(compiled) == ["QUANTIZE", "CUSTOM", "DEQUANTIZE"]

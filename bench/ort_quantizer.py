@@ -28,7 +28,8 @@ def session_of(model: Path, threads: int = 0) -> Any:
 class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, model: Path, folder: Path) -> None:
         name = session_of(model).get_inputs()[0].name
-        self.samples = ({name: np.load(path)} for path in sorted(folder.glob("*.npy")))
+        paths = sorted(folder.glob("*.np[yz]"))
+        self.samples = (dict(np.load(path)) if path.suffix == ".npz" else {name: np.load(path)} for path in paths)
 
     def get_next(self) -> Any:
         return next(self.samples, None)

@@ -1,6 +1,6 @@
 """`opsieve quant` against ONNX Runtime, on pretrained ResNets and crops of photographs.
 
-The words `layers`, `simulator` and `quality` among its arguments choose parts.
+The words `layers`, `simulator`, `quality` and `match` among its arguments choose parts.
 """
 
 import json
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from measuring import BENCH, BUILD, MB, OPSIEVE, ROUNDS, Measurement, Row, measure, print_table, speedup
+from measuring import BENCH, BUILD, MB, OPSIEVE, ROUNDS, Measurement, Row, in_turns, measure, print_table, speedup
 
 DEPS = BENCH.parent / ".deps"
 WORK = BUILD / "bench-quant"
@@ -21,17 +21,18 @@ FOLDERS = {"calibration": 32, "samples": 32, "many": 320}
 MOST_MEMORY = 600 * MB
 MOST_GROWTH = 1.1
 SIMULATOR_FACTOR = 3
+MATCH_FACTOR = 3
 AGREEMENT_DB = 1
 
 
-def prepare() -> None:
+def prepare(sources: dict[str, str]) -> None:
     for seed, (name, count) in enumerate(FOLDERS.items()):
         if not (WORK / name / f"{count - 1}.npy").exists():
             photos = DEPS / "photos/skimage/data"
             measure(DEPS / "torch/bin/python", BENCH / "photo_crops.py", photos, WORK / name, count, seed)
-    for name, source in SOURCES.items():
+    for name, source in sources.items():
         if not any((WORK / name).rglob("*.onnx")):
-            measure(OPSIEVE, "import", source, "-o", WORK / name, "--store", WORK / "store")
+            measure(OPSIEVE, "import", source, "--from-pytorch", "-o", WORK / name, "--store", WORK / "store")
 
 
 def model(name: str) -> Path:
@@ -98,7 +99,15 @@ def quality() -> Iterator[Row]:
         yield Row("Its reported SNR", *figures, f"within {AGREEMENT_DB} dB", abs(reported - ours) <= AGREEMENT_DB)
 
 
+def match() -> Iterator[Row]:
+    """The baseline has no match at all, so it is stricter than one that matches the outputs alone."""
+    plain = lambda: quant("resnet18", "--no-layers").seconds  # noqa: E731
+    matched = lambda: quant("resnet18", "--no-layers", "-b", "onnxruntime:session.x64quantprecision=1").seconds  # noqa: E731
+    without, with_match = in_turns(plain, matched)
+    yield Row("ResNet-18, 32 samples: every layer matched", f"{without:.2f} s unmatched", f"{with_match:.2f} s", f"{with_match / without:.2f}x the time", f"within {MATCH_FACTOR}x", with_match <= MATCH_FACTOR * without)
+
+
 if __name__ == "__main__":
-    prepare()
-    parts = (layers, simulator, quality)
+    prepare(SOURCES)
+    parts = (layers, simulator, quality, match)
     sys.exit(not print_table(*([part for part in parts if part.__name__ in sys.argv] or parts)))

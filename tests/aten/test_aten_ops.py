@@ -175,3 +175,46 @@ def test_inductor_passes_awkward_cases_beside_an_onnx_back_end(opsieve):
         ("torch", True),
         ("onnxruntime", False),
     }
+
+
+STATEFUL = """
+import torch
+
+class Cache(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.rand(4))
+
+    def forward(self, x, cache):
+        y = x.clone().mul_(self.total)
+        self.total.add_(x.sum(0))
+        cache[:1].copy_(x[:1].cos())
+        return y
+
+def build():
+    return Cache(), {"x": torch.randn(3, 4), "cache": torch.randn(3, 4)}
+
+def replacing(op, kernel):
+    class Faulty(torch.fx.Interpreter):
+        def call_function(self, target, arguments, options):
+            return (kernel if target is op else target)(*arguments, **options)
+
+    return lambda graph, _: Faulty(graph).run
+
+forgets = replacing(torch.ops.aten.add_.Tensor, torch.add)
+miswrites = replacing(torch.ops.aten.cos.default, torch.sin)
+aliases = replacing(torch.ops.aten.clone.default, lambda x: x)
+"""
+
+
+def test_what_a_model_writes_to_its_state_is_judged_and_its_other_inputs_are_guarded(opsieve):
+    write(opsieve, "stateful.py", STATEFUL)
+    names = ("aot_eager", "stateful.py:forgets", "stateful.py:miswrites", "stateful.py:aliases")
+    backends = [f"--backend=torch:backend={name}" for name in names]
+    options = ["--shapes", "static", "-j", "1", "-o", "out", "--reproducers", "failure"]
+    outcome = run(opsieve, "models", "stateful.py:build", *backends, *options)
+    assert [result["status"] for result in outcome.results] == ["pass", "mismatch", "mismatch", "mismatch"]
+    assert [result["message"][:8] for result in outcome.results[1:3]] == ["output 1", "output 2"]
+    folder = opsieve.folder / "out" / outcome.results[3]["artifacts"]["reproducer"]
+    done = subprocess.run([TORCH_PYTHON, "reproduce.py"], cwd=folder, env=environment(opsieve), capture_output=True, check=False)
+    assert b"overwritten its input x" in done.stdout, done.stderr

@@ -1,7 +1,5 @@
 """The simulator against ONNX Runtime's integer kernels, and against back ends with planted faults."""
 
-import textwrap
-
 import numpy as np
 import onnx
 import onnxruntime
@@ -10,6 +8,7 @@ from models import build
 from quant_helpers import (
     EXACT_ORT,
     Graph,
+    editing_backend,
     encoder,
     mobilenet_v2,
     quant,
@@ -100,12 +99,6 @@ def test_saturation_is_named_where_the_cpu_has_it(opsieve):
         assert "x64quantprecision" in result["message"]
 
 
-def editing_backend(opsieve, body):
-    """ONNX Runtime's integer kernels, on the model as the body of `edit(model)` has changed it."""
-    edit = "def edit(model):\n" + textwrap.indent(textwrap.dedent(body), "    ")
-    return opsieve.backend("configure = integer_kernels", edit)
-
-
 BEFORE_QUANTIZING = """
     place = [node.name for node in model.graph.node].index("second_out_quantized")
     rounding = model.graph.node[place]
@@ -129,14 +122,15 @@ def test_a_planted_fault_is_traced_to_its_layer_and_named(opsieve, op, steps, ca
     assert f"likely cause: {cause}" in run.text
 
 
-def test_a_fault_that_only_fusion_shows_is_found_by_bisection(opsieve):
+@pytest.mark.parametrize(("needed", "cause"), [("second", "fusion"), ("first", "truncation")])
+def test_a_fault_that_needs_other_layers_is_found_in_a_block_or_by_bisection(opsieve, needed, cause):
     write_case(opsieve.zoo / "net", small_net(), 2)
-    hidden = """
-    if len(model.graph.output) > 3 or all(node.name != "second" for node in model.graph.node):
+    hidden = f"""
+    if len(model.graph.output) > 3 or not {{"second", "{needed}"}} <= {{node.name for node in model.graph.node}}:
         return"""
     backend = editing_backend(opsieve, hidden + BEFORE_QUANTIZING.format(op="Sub", steps=0.5))
     found = quant(opsieve, "zoo", "--target", "int8", "-b", backend).result()["details"]["bit_true"]
-    assert (found["layer"], found["cause"]) == ("second", "truncation")
+    assert (found["layer"], found["cause"]) == ("second", cause)
 
 
 def test_a_target_with_another_rounding_rule_does_not_match(opsieve):

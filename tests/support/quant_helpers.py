@@ -1,6 +1,7 @@
 """Models, samples and runs for the tests of `opsieve quant`."""
 
 import json
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -219,3 +220,9 @@ def quant(opsieve, *arguments, out="out", targets=None, jobs=1):
     text = " ".join((outcome.stdout + outcome.stderr).split())
     assert outcome.code in (0, 1, 2), text
     return QuantRun(outcome.code, text, results.parent, json.loads(results.read_text()) if results.exists() else None)
+
+
+def editing_backend(opsieve, body):
+    """ONNX Runtime's integer kernels, on the model as the body of `edit(model)` has changed it."""
+    edit = "def edit(model):\n" + textwrap.indent(textwrap.dedent(body), "    ")
+    return opsieve.backend("configure = integer_kernels", edit)

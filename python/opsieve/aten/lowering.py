@@ -36,16 +36,22 @@ class Pure(torch.nn.Module):  # type: ignore[misc]
         if self.keeps_order and strides and len(strides) == tensor.ndim:
             order = sorted(range(tensor.ndim), key=lambda axis: -strides[axis])
             values = values.permute(order).contiguous().permute(np.argsort(order).tolist())
-        values = values.clone() if self.harness.writes else values
+        values = values.clone() if name in self.harness.writes else values
         return values.expand(tensor.shape) if strides and 0 in strides else values
 
     def forward(self, *tensors: Any) -> Any:
         named = zip(self.harness.inputs, tensors)
-        return self.case(*(self.numbers[name] if name in self.numbers else self.prepared(name, x) for name, x in named))
+        arguments = tuple(self.numbers[name] if name in self.numbers else self.prepared(name, x) for name, x in named)
+        copies = {attribute: getattr(self.case, attribute).clone() for attribute in self.harness.fresh_weights}
+        return torch.func.functional_call(self.case, copies, arguments)
 
 
 def exported(graph: onnx.GraphProto, arrays: Sequence[Any], *, keeps_order: bool) -> Any:
-    harness = Harness(class_from(source_of(graph)), graph)
+    source = source_of(graph)
+    if not keeps_order and len(graph.node) > 1:
+        # torch-mlir's decompositions can leave other strides, which a view would refuse.
+        source = re.sub(r"= aten\.(_unsafe_)?view\.default\(", "= aten.reshape.default(", source)
+    harness = Harness(class_from(source), graph)
     dims = [value.type.tensor_type.shape.dim for value in graph.input]
     axes = [{axis: dim.dim_param for axis, dim in enumerate(own) if dim.dim_param} for own in dims]
     examples = []

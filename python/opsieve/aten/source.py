@@ -49,7 +49,8 @@ class Writer:
         self.layouts: dict[str, tuple[list[int] | None, int]] = {}
         self.numbers: list[str] = []
         self.written: dict[str, str] = {}
-        self.writes = False
+        self.writes: list[str] = []
+        self.shares: dict[str, set[str]] = {}  # for a result, the inputs and weights whose memory it may share
 
     def code_for(self, name: str) -> Code:
         if name not in self.names:
@@ -102,15 +103,24 @@ class Writer:
         prefix = "" if overload.namespace == "aten" else "torch.ops."
         return f"{prefix}{overload}({', '.join([*(repr(value) for value, _ in positional), *keywords])})"
 
-    def note_writes(self, node: onnx.NodeProto, overload: Any, arguments: dict[str, Any]) -> None:
+    def note_writes(self, node: onnx.NodeProto, overload: Any, arguments: dict[str, Any], operands: list[str]) -> None:
         schema = overload._schema
-        # Batch normalisation moves its statistics without saying so.
-        self.writes |= schema.is_mutable or (
-            "running_mean" in arguments and bool(arguments.get("training", True)) and "no_training" not in node.op_type
-        )
+        aliases = {own.name: own.alias_info for own in schema.arguments}
+        # Batch normalisation moves its statistics without saying so, and these ops may hand their input back.
+        moves_statistics = bool(arguments.get("training", True)) and "no_training" not in node.op_type
+        keeps_input = "dropout" in node.op_type or "type_as" in node.op_type
+        shared: set[str] = set()
+        for name, operand in zip(node.input, operands):
+            argument, roots = operand.partition("[")[0], self.shares.get(name, {name})
+            alias = aliases.get(argument)
+            if (alias and alias.is_write) or (moves_statistics and argument in ("running_mean", "running_var")):
+                self.writes += sorted(roots.difference(self.writes))
+            if alias or keeps_input:
+                shared |= roots
+        self.shares.update(dict.fromkeys(node.output, shared))
         target = self.written.get(node.input[0], node.input[0]) if node.input else ""
         is_in_place = schema.is_mutable and schema.name.endswith("_") and "inplace_view" not in str(overload.tags)
-        if is_in_place and target in self.inputs and node.output:
+        if is_in_place and target in self.writes and node.output:
             self.written[node.output[0]] = target
 
     def add(self, node: onnx.NodeProto) -> None:
@@ -124,7 +134,8 @@ class Writer:
         else:
             overload = calls.overload_named(node.op_type)
             call, is_several = self.call_of(overload, arguments), calls.gives_several(overload)
-            self.note_writes(node, overload, arguments)
+            operands = next((own.s.decode() for own in node.attribute if own.name == calls.OPERANDS), "")
+            self.note_writes(node, overload, arguments, operands.split(","))
         for name in filter(None, node.output):
             self.names[name] = Code(f"t{len(self.names)}")
         targets = [self.names[name] if name else "_" for name in node.output] + ["*_"] * is_several

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -44,13 +45,17 @@ class Sample:
         try:
             dtype = WIDER[floats[0].dtype]
             inputs = (x.to(dtype) if x.is_floating_point() else x.clone() for x in self.inputs.values())
-            with WiderWeights(self.module, dtype):
-                exact = self.module(*inputs)
+            with self.module.restoring_buffers() as written:
+                again = [x.clone() for x in self.module(*(x.clone() for x in self.inputs.values()))]
+            if written:  # A weight is widened each time that it is read, which would lose the write.
+                exact = copy.deepcopy(self.module).to(dtype)(*inputs)
+            else:
+                with WiderWeights(self.module, dtype):
+                    exact = self.module(*inputs)
             errors = [
                 (a.cdouble() - b if b.is_complex() else a.double() - b.double()).abs()
                 for a, b in zip(exact, self.outputs.values())
             ]
-            again = self.module(*(x.clone() for x in self.inputs.values()))
         except Exception:
             return {}
         # What changes from call to call is not rounding.

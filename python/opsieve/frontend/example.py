@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterator, Mapping
@@ -33,6 +34,7 @@ class Example:
     warnings: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)  # the local files that it was made from
     training: list[Any] = field(default_factory=list)  # a function's own optimizer, and what clips its gradients
+    shows_state: bool = False  # what the model writes to its inputs and buffers counts among its outputs
     length_of: Callable[[str], str] = lambda _input: "sequence"  # the name of an input's symbolic length
 
     def other_sizes(self, *, with_length: bool) -> list[Size]:
@@ -80,9 +82,29 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.model = model
         self.template: Callable[[Any], Inputs] = lambda tensors: with_tensors(inputs, tensors)
+        self.input_names = list(tensors_in(inputs))
+        self.shown_state: list[str] = []  # the inputs and buffers that are outputs too, since the model writes to them
+
+    def state(self, tensors: Any) -> dict[str, Any]:
+        buffers = self.model.named_buffers() if isinstance(self.model, torch.nn.Module) else ()
+        return {**{f"buffer.{name}": x for name, x in buffers}, **dict(zip(self.input_names, tensors))}
+
+    @contextlib.contextmanager
+    def restoring_buffers(self) -> Iterator[list[str]]:
+        """Every run must start from the same state. At the end, the list names the buffers that were written."""
+        saved = [(name, x, x._version, x.clone()) for name, x in self.named_buffers()]
+        written: list[str] = []
+        try:
+            yield written
+        finally:
+            for name, buffer, version, value in saved:
+                if buffer._version != version:
+                    buffer.copy_(value)
+                    written.append(name)
 
     def named_outputs(self, tensors: Any) -> list[tuple[str, Any]]:
-        return list(named_tensors(self.model(**self.template(tensors))))
+        outputs = list(named_tensors(self.model(**self.template(tensors))))
+        return outputs + [(f"new_{name}", self.state(tensors)[name]) for name in self.shown_state]
 
     def forward(self, *tensors: Any) -> Any:
         return tuple(tensor for _, tensor in self.named_outputs(tensors))

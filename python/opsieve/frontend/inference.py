@@ -33,15 +33,21 @@ def run_eagerly(example: Example, size: Size, label: str) -> Sample:
     with blaming(f"the model raised in eager PyTorch{label}"):
         keywords = example.inputs_at(size)
         module, inputs = Flat(example.model, keywords).eval(), tensors_in(keywords)
+        copies = [tensor.clone() for tensor in inputs.values()]
+        state = {name: (x, x._version) for name, x in module.state(copies).items()} if example.shows_state else {}
         # An ATen graph is checked on the same random values.
         torch.manual_seed(0)
-        outputs = module.named_outputs([tensor.clone() for tensor in inputs.values()])
+        with module.restoring_buffers():
+            outputs = module.named_outputs(copies)
+            module.shown_state = [name for name, (x, version) in state.items() if x._version != version]
+            outputs += [(f"new_{name}", state[name][0]) for name in module.shown_state]
+            outputs = [(path, tensor.detach().clone()) for path, tensor in outputs]
     if not outputs:
         raise Refusal("the model returns no tensor")
     named = {}
     for path, tensor in outputs:
         name = f"output_{path}" if path[:1].isdigit() or path in inputs or path in module.state_dict() else path
-        named[name or ("output_0" if "output" in inputs else "output")] = tensor.detach().clone()
+        named[name or ("output_0" if "output" in inputs else "output")] = tensor
     return Sample(module, inputs, named, label)
 
 
@@ -135,6 +141,7 @@ def export(request: Request) -> Reply:
     if repository and not request.decompose and (name := published_file(repository, request)):
         return copy_published(repository, name, request)
     example = sources.load_for_inference(request, repository)
+    example.shows_state = bool(request.decompose)
     folder = Path(request.folder)
     path = folder / "model.onnx"
     with torch.no_grad():

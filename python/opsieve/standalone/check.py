@@ -1,5 +1,6 @@
 """Runs model.onnx on the stored inputs, and exits 1 unless it gives the stored outputs. It needs no opsieve."""
 
+import copy
 import json
 import os
 import re
@@ -104,7 +105,14 @@ def run_folder(prepare: Any, folder: Path, options: dict[str, str]) -> Iterator[
         give_up(f"{error}; install it, or put it beside this script")
     for number in range(len(list(folder.glob("test_data_set_*")))):
         data = folder / f"test_data_set_{number}"
-        yield list(run({value.name: read(data / f"input_{i}.pb", value) for i, value in enumerate(graph.input)}))
+        stored = {value.name: read(data / f"input_{i}.pb", value) for i, value in enumerate(graph.input)}
+        inputs = copy.deepcopy(stored)
+        outputs = list(run(dict(inputs)))
+        for name, value in stored.items() if folder == HERE else ():
+            if isinstance(value, np.ndarray) and value.dtype != object and inputs[name].tobytes() != value.tobytes():
+                print(f"WRONG: it has overwritten its input {name} in {data.name}")
+                sys.exit(1)
+        yield outputs
 
 
 def shown(value: Any) -> str:

@@ -54,33 +54,35 @@ class Harness:
     """A case's class may have these attributes, in which values have the graph's names:
 
     `weights` names the value of each attribute, and `layouts` gives strides and an offset. The inputs in `numbers` are
-    Python's. An output in `written` is read from the input that it was written to. `writes` says that any op does so.
+    Python's. `writes` lists the inputs and weights that its ops write to, and an output in `written` is read from
+    one of those.
     """
 
     def __init__(self, case: Any, graph: Any, device: str = "cpu", convert: Callable[[Any], Any] = lambda x: x) -> None:
         self.module, self.convert = case(), convert
         self.module.device = torch.device(device)
         self.inputs, self.outputs = [value.name for value in graph.input], [value.name for value in graph.output]
-        self.layouts, self.writes = getattr(case, "layouts", {}), getattr(case, "writes", False)
+        self.layouts, self.writes = getattr(case, "layouts", {}), getattr(case, "writes", [])
         held = {tensor.name: tensor for tensor in graph.initializer}
         self.fresh_weights = {}
         for attribute, name in getattr(case, "weights", {}).items():
             weight = self.placed(name, numpy_helper.to_array(held[name]))
             setattr(self.module, attribute, torch.nn.Parameter(weight, requires_grad=False))
-            if self.writes:
+            if name in self.writes:
                 self.fresh_weights[attribute] = weight.clone()
 
     def placed(self, name: str, array: Any) -> Any:
         if name in getattr(self.module, "numbers", ()):
             return array.item()
         tensor = self.convert(to_tensor(array)).to(self.module.device)
-        return laid_out(tensor, *self.layouts.get(name, (None, 0))) if self.writes or name in self.layouts else tensor
+        is_copy = name in self.writes or name in self.layouts
+        return laid_out(tensor, *self.layouts.get(name, (None, 0))) if is_copy else tensor
 
     def run(self, function: Callable[..., Any], arrays: Sequence[Any]) -> list[Any]:
         """The output tensors. If it wrongly writes to an input, that shows in the caller's array."""
         tensors = dict(zip(self.inputs, map(self.placed, self.inputs, arrays)))
         is_copy = lambda name: name in self.layouts or self.module.device.type != "cpu"  # noqa: E731
-        watched = {name: to_array(x).tobytes() for name, x in tensors.items() if is_copy(name) and not self.writes}
+        watched = {name: to_array(x).tobytes() for name, x in tensors.items() if is_copy(name) and name not in self.writes}
         with torch.no_grad():
             for attribute, weight in self.fresh_weights.items():
                 getattr(self.module, attribute).copy_(weight)
@@ -88,6 +90,7 @@ class Harness:
         for name, array in zip(self.inputs, arrays):
             if name in watched and (now := to_array(tensors[name])).tobytes() != watched[name]:
                 array[...] = now
+        tensors.update((self.module.weights[own], getattr(self.module, own).clone()) for own in self.fresh_weights)
         for output, name in getattr(self.module, "written", {}).items():
             results[self.outputs.index(output)] = tensors[name]
         return results

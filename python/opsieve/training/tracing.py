@@ -13,6 +13,7 @@ from torch._subclasses import FakeTensorMode
 from torch.export._trace import _compiling_state_context
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from opsieve.aten import capture
 from opsieve.aten.capture import PHASE_KEY, Axes
@@ -77,7 +78,9 @@ def write_graph(
     """`phases` has each output's, by name, with the earlier phases first. Without `decompose` it is ONNX."""
     tensors = list(inputs.values())
     if decompose:
-        graph = trace(function, tensors, axes, {})
+        # The fused attention that autograd would choose here exists only on the CPU.
+        with sdpa_kernel(SDPBackend.MATH):
+            graph = trace(function, tensors, axes, {})
         # It is without writes in place, as AOTAutograd hands a back end its graphs.
         table = core_aten_decompositions() if decompose == "core" else {}
         capture.write_traced(

@@ -138,5 +138,7 @@ def main(arguments: list[str]) -> int:
     kept: dict[str, Program] = {}
     for line in channel.lines:
         reply = answer(compiler, kept, json.loads(line), channel)
+        # LLVM's OpenMP removes this mark only at an orderly exit, and a worker is killed.
+        Path(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}").unlink(missing_ok=True)
         channel.send(**reply)
     return 0

@@ -12,6 +12,26 @@
 namespace opsieve {
 namespace {
 
+/// By value: it comes of memory that the cut allocates, and that a node outside the cut may have been the one to fill.
+std::vector<bool> unfilled_values(const Model& model, const NodeSet& nodes) {
+  std::vector<bool> follows(model.values.size());
+  bool is_filled_outside = false;
+  for (std::size_t i = 0; i < model.nodes.size(); ++i) {
+    const auto& node = model.nodes[i];
+    const bool is_inside = std::ranges::contains(nodes, i);
+    const bool reads = std::ranges::any_of(node.inputs, [&](ValueId id) { return id != no_value && follows[id]; });
+    if (!node.is_aten() || (!reads && !(is_inside && node.op.contains("empty")))) continue;
+    is_filled_outside = is_filled_outside || (!is_inside && node.op.contains("_."));
+    for (const auto id : node.outputs) {
+      if (id != no_value) follows[id] = true;
+    }
+  }
+  return is_filled_outside ? follows : std::vector<bool>(follows.size());
+}
+
+}  // namespace
+namespace {
+
 constexpr std::size_t most_nodes_on_appeal = 16;
 
 }  // namespace
@@ -160,8 +180,9 @@ std::optional<OnnxTest> Cutter::cut_out(const NodeSet& nodes) {
   } else {
     const bool draws = std::ranges::any_of(
         nodes, [this](std::size_t i) { return model_.nodes[i].is_random || model_.nodes[i].op == "Dropout"; });
+    const auto is_unfilled = unfilled_values(model_, nodes);
     for (std::size_t i = 0; draws && i < exposed.size(); ++i) {
-      if (is_random_[exposed[i]]) test_case.hints.open_outputs.push_back(i);
+      if (is_random_[exposed[i]] || is_unfilled[exposed[i]]) test_case.hints.open_outputs.push_back(i);
     }
   }
   if (add_expected(judge_, test_case, test_case.samples[0])) return std::nullopt;

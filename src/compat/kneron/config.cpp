@@ -123,7 +123,16 @@ class ConfigReader {
     const auto span = keys_.number("knerex.percentile", 0, 1, 0.001);
     const bool searches = keys_.choice("knerex.datapath_range_method", {"percentage", "mmse"}) == "mmse";
     options.range = searches ? RangeMethod::least_error : RangeMethod::percentile;
-    if (searches) options.coverage = 1 - span;
+    const auto kept = keys_.number("knerex.percentage", 0, 1, 0.999);
+    const auto kept_wide = keys_.number("knerex.percentage_16b", 0, 1, std::max(kept, 0.999999));
+    if (kept_wide < kept) keys_.complain("knerex.percentage_16b", "is below knerex.percentage; 16 bits must keep at least as much");
+    const auto outlier_factor = keys_.number("knerex.outlier_factor", 1, 1e6, 1);
+    options.coverage = searches ? 1 - span : kept;
+    if (searches) {
+      options.outlier_weight = outlier_factor;
+    } else {
+      options.wide_coverage = kept_wide;
+    }
     options.activations = width(datapath_key, {"int8", "int16", "mix light", "mix balance", "mixbw"});
     options.weights =
         width(weight_key, {"int8", "int16", "int4", "mix light", "mix balance", "mixbw", "mix interleave"});

@@ -66,6 +66,12 @@ bool is_shown_rounded(const QuantizedNet& quantized, EdgeId id, const Part& part
   return quantized.placement.writes_codes(quantized.net->edges[id].producer) || std::ranges::contains(part.inputs, id);
 }
 
+/// A block's errors have passed through its second layer, so their pattern says nothing.
+std::pair<std::string, std::string> cause_of(const Pattern& pattern, std::size_t layers) {
+  if (layers < 2 || pattern.grade() != Grade::wrong) return pattern.cause();
+  return {"fusion", "each of its layers is right alone, so it computes them together, and differently"};
+}
+
 }  // namespace
 
 Matcher::Matcher(const QuantizedNet& quantized, const SampleSet& samples, Lane& lane, Worker& backend,
@@ -313,7 +319,7 @@ LayerMatch Matcher::describe(const Probe& probe) const {
           .op = op,
           .tensor = edge.name,
           .verdict = grades.at(std::to_underlying(pattern.grade())),
-          .cause = pattern.unequal > 0 ? pattern.cause().first : "",
+          .cause = pattern.unequal > 0 ? cause_of(pattern, probe.block.size()).first : "",
           .differing = pattern.unequal,
           .values = pattern.values,
           .largest_steps = pattern.largest};
@@ -345,7 +351,7 @@ void Matcher::conclude(bool accepts_ties, Finding& finding) {
     return;
   }
   const auto row = describe(*blamed_);
-  const auto [cause, reason] = blamed_->pattern.cause();
+  const auto [cause, reason] = cause_of(blamed_->pattern, blamed_->block.size());
   finding.sample = blamed_->sample;
   details_.cause = cause;
   details_.layer = row.name;

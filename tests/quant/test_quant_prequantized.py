@@ -1,0 +1,85 @@
+"""Models that another tool has quantized."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from onnxruntime import quantization
+from onnxruntime.quantization import QuantFormat, QuantType
+from quant_helpers import EXACT_ORT, Graph, encoder, quant, small_net, snr_between, write_case
+
+
+def mixed_net():
+    g = Graph(x=(1, 3, 12, 12))
+    x = g("MaxPool", g("Relu", g.conv("x", 3, 8, name="first")), kernel_shape=[2, 2], strides=[2, 2])
+    x = g("Add", x, g("LeakyRelu", g.conv(x, 8, 8, 3, 1, 8)))
+    x = g("Concat", g("Mul", x, g("Sigmoid", x)), x, axis=1)
+    return g.model(g.classify(g("Flatten", g("GlobalAveragePool", g("AveragePool", x, kernel_shape=[2, 2]))), 16, 10))
+
+
+def quantized_by_onnx_runtime(opsieve, model, **options):
+    samples = write_case(opsieve.zoo / "net", model, 16)
+    path = opsieve.zoo / "net/model.onnx"
+    path.rename(opsieve.folder / "float.onnx")
+
+    class Reader(quantization.CalibrationDataReader):
+        remaining = iter(samples)
+
+        def get_next(self):
+            return next(self.remaining, None)
+
+    quantization.quantize_static(opsieve.folder / "float.onnx", path, Reader(), **options)
+    return onnx.load(path), samples
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (mixed_net, {"quant_format": QuantFormat.QDQ, "per_channel": True}),
+        (mixed_net, {"quant_format": QuantFormat.QOperator, "activation_type": QuantType.QUInt8, "reduce_range": True}),
+        (mixed_net, {"extra_options": {"ActivationSymmetric": True, "AddQDQPairToWeight": True}}),
+        (encoder, {"op_types_to_quantize": ["MatMul"]}),
+    ],
+    ids=["QDQ", "operators", "as from training", "a transformer"],
+)
+def test_their_scales_are_kept_and_the_snr_is_an_independent_one(opsieve, make, options):
+    model = make()
+    theirs, samples = quantized_by_onnx_runtime(opsieve, model, **options)
+    run = quant(opsieve, "zoo", "--target", "int8", "--float", "float.onnx", "-b", EXACT_ORT, "--accept-ties")
+    result = run.result()
+    assert result["status"] == "pass", result["message"]
+    assert run.snr() == pytest.approx(snr_between(model, theirs, samples), abs=1)
+    assert len(result["details"]["layers"]) >= 6
+    assert min(layer["alone_snr_db"] or 99 for layer in result["details"]["layers"]) > 20
+    assert make is encoder or result["details"]["cpu_nodes"] == []
+    scales = {float(x) for own in theirs.graph.initializer for x in onnx.numpy_helper.to_array(own).flat}
+    tensors = json.loads((run.folder / result["artifacts"]["parameters"]).read_text())["tensors"]
+    assert {float(np.float32(tensor["step"])) for tensor in tensors} <= scales
+
+
+def test_broken_rules_are_named_and_the_speed_is_estimated(opsieve):
+    quantized_by_onnx_runtime(opsieve, mixed_net(), per_channel=True)
+    targets = {"strict": {"extends": "example-npu", "weights": {"per_channel": False}}}
+    targets["tied"] = {"tied_scales": ["Concat"], "fixed_ranges": {"Sigmoid": [0, 1]}}
+    run = quant(opsieve, "zoo", "--target", "int8,strict,tied", targets=targets)
+    broken = {r["variant"]["target"]: [tuple(own.values()) for own in r["details"]["broken_rules"]] for r in run.results}
+    assert broken["int8"] == []
+    assert {("the weights of first", "it has more than one scale"), ("x", "its scale has more than 8 fraction bits")} <= set(broken["strict"])
+    assert [rule for _, rule in broken["tied"]] == ["Sigmoid must have the range 0 to 1", "Concat must keep the scale of its inputs"]
+    assert run.result(target="strict")["metrics"]["estimated_ms"] > 0
+    assert "without --float" in run.text
+
+
+def test_a_float_model_that_does_not_fit_is_refused(opsieve):
+    quantized_by_onnx_runtime(opsieve, mixed_net())
+    onnx.save(small_net(), opsieve.folder / "other.onnx")
+    for arguments, words in [
+        (("zoo", "--float", "other.onnx"), "has other inputs or outputs"),
+        (("zoo", "--float", "zoo/net/model.onnx"), "is no float model"),
+        (("other.onnx", "--float", "float.onnx"), "it is not quantized"),
+        (("zoo", "--float", "none.onnx"), "which is no file"),
+    ]:
+        run = quant(opsieve, *arguments, "--target", "int8")
+        assert run.code != 0
+        assert words in run.text

@@ -36,9 +36,8 @@ const Json& built_in() {
       "activations": {"signed": true},
       "scale": "multiplier_shift", "rounding": "half_away", "double_rounding": true,
       "arithmetic": {
-        "Add": {"headroom_bits": 20}, "Sub": {"headroom_bits": 20}, "Mul": {"f32_factor": true},
-        "Relu": {"f32_factor": true}, "Clip": {"f32_factor": true}, "PRelu": {"f32_factor": true},
-        "LeakyRelu": {"f32_factor": true, "by_table": false}, "HardSwish": {"by_table": false},
+        "Add": {"headroom_bits": 20}, "Sub": {"headroom_bits": 20},
+        "LeakyRelu": {"by_table": false}, "HardSwish": {"by_table": false},
         "AveragePool": {"divides": true}, "GlobalAveragePool": {"divides": true},
         "Resize": {"divides": true, "by_table": false}, "Gemm": {"double_rounding": false}
       },

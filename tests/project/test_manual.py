@@ -9,7 +9,7 @@ from conftest import PROGRAM
 from manual import PAGES, ROOT, commands_in, set_up, type_in
 from pytorch_support import environment, hub
 
-SLOW = {"import", "models", "train", "gate", "sweep", "sweep-poplibs", "your-compiler"}
+SLOW = {"import", "models", "train", "gate", "quant-tflite", "sweep", "sweep-poplibs", "your-compiler"}
 # These are not typed here. Their options and targets are still checked.
 ELSEWHERE = {
     r"^make\b": "they build, or run these very tests",

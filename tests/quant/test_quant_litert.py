@@ -1,6 +1,8 @@
 """The .tflite files, and the target `tflite` against LiteRT's reference kernels."""
 
+import csv
 import os
+import re
 import subprocess
 import sys
 
@@ -136,6 +138,18 @@ def test_models_match_litert_bit_for_bit(opsieve, make):
     assert result["details"]["cpu_nodes"] == []
 
 
+def test_ties_fall_as_in_litert(opsieve):
+    """With scales in the ratio 13 to 6, a sixth of all results are ties that a multiplier's last bits decide."""
+    g = Graph(x=(1, 500))
+    x = rounded(g, "x", scale=0.013)
+    one = g("DequantizeLinear", g.constant([1], np.int8), 1.0)
+    results = g("Relu", x), g("LeakyRelu", x, alpha=0.2), g("PRelu", x, one), g("Mul", x, one), g("Add", x, x)
+    write_case(opsieve.zoo / "net", g.model(*(rounded(g, result, scale=0.006) for result in results)), 1)
+    result = quant(opsieve, "zoo", "--target", "tflite", "-b", "litert").result()
+    assert result["details"]["bit_true"]["matches"], result["message"]
+    assert result["details"]["cpu_nodes"] == []
+
+
 def test_what_other_tools_may_write_is_within_a_step_of_onnx_runtime(tmp_path):
     g = Graph(x=(2, 4, 5, 6))
     x = rounded(g, "x")
@@ -214,3 +228,31 @@ def test_whole_networks_match_litert_and_vela_puts_every_layer_on_the_npu(opsiev
     subprocess.run([sys.executable, "-m", "ethosu.vela", file, "--output-dir", "vela"], cwd=opsieve.folder, check=True)
     (compiled,) = opsieve.folder.glob("vela/*.tflite")
     assert operators_of(compiled) == ["QUANTIZE", "CUSTOM", "DEQUANTIZE"]
+
+
+@pytest.mark.full
+def test_the_example_fits_costs_that_bring_the_estimate_close_to_velas(opsieve):
+    example = TESTS.parent / "examples/quant/vela"
+    write_case(opsieve.zoo / "net", mobilenet_v2(), 1)
+
+    def share_of_close_layers(target):
+        quant(opsieve, "zoo", "--config", example / "opsieve.jsonc", "--target", target, "--no-layers", out=target)
+        report = subprocess.check_output([sys.executable, example / "against_vela.py", opsieve.folder / target])
+        close, count = re.search(rb"(\d+) of (\d+) layers", report).groups()
+        return int(close) / int(count)
+
+    assert share_of_close_layers("u55-roofline") < 0.7
+    assert share_of_close_layers("u55") >= 0.9
+    fitted = re.search(r"f\(kind=depthwise\) = (\S+)", opsieve("sweep", "u55-roofline/sweep.json").stdout)
+    assert float(fitted[1]) == pytest.approx(1.467, rel=0.05)
+
+
+def test_channels_are_padded_to_blocks_and_each_kind_has_its_cost(opsieve):
+    g = Graph(x=(1, 3, 8, 8))
+    write_case(opsieve.zoo / "net", g.model(g.conv(g.conv("x", 3, 12, 1), 12, 12, 3, 1, 12)), 1)
+    speed = {"clock_mhz": 1, "macs": 64, "weight_gbps": 9, "read_gbps": 9, "write_gbps": 9}
+    targets = {"chip": {"speed": speed | {"channel_block": 8, "costs": {"depthwise": 2}}}}
+    run = quant(opsieve, "zoo", "--target", "chip", "--estimate-only", targets=targets)
+    rows = csv.DictReader((run.folder / run.result()["artifacts"]["estimate"]).read_text().splitlines())
+    microseconds = {row["kind"]: round(1000 * float(row["overlapped_ms"])) for row in rows}
+    assert microseconds == {"pointwise": 8 * 16, "depthwise": 2 * 9 * 8 * 16}

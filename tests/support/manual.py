@@ -110,6 +110,7 @@ SET_UP = {
     "models": pytorch,
     "quant": quant,
     "quant-kneron": kneron,
+    "quant-tflite": quant,
     "reduce": reduce,
     "sweep": sweep,
     "sweep-poplibs": poplibs,

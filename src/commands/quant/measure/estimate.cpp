@@ -56,7 +56,7 @@ std::string cost_kind(const Layer& layer) {
     case Kind::dense: return "dense";
     case Kind::matmul: return "matmul";
     case Kind::max_pool:
-    case Kind::average_pool: return "pool";
+    case Kind::average_pool: return has_stride ? "strided_pool" : "pool";
     case Kind::global_pool: return "global_pool";
     case Kind::resize: return "resize";
     case Kind::softmax:

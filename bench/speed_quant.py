@@ -104,7 +104,14 @@ def match() -> Iterator[Row]:
     plain = lambda: quant("resnet18", "--no-layers").seconds  # noqa: E731
     matched = lambda: quant("resnet18", "--no-layers", "-b", "onnxruntime:session.x64quantprecision=1").seconds  # noqa: E731
     without, with_match = in_turns(plain, matched)
-    yield Row("ResNet-18, 32 samples: every layer matched", f"{without:.2f} s unmatched", f"{with_match:.2f} s", f"{with_match / without:.2f}x the time", f"within {MATCH_FACTOR}x", with_match <= MATCH_FACTOR * without)
+    yield Row(
+        "ResNet-18, 32 samples: every layer matched",
+        f"{without:.2f} s unmatched",
+        f"{with_match:.2f} s",
+        f"{with_match / without:.2f}x the time",
+        f"within {MATCH_FACTOR}x",
+        with_match <= MATCH_FACTOR * without,
+    )
 
 
 if __name__ == "__main__":

@@ -32,8 +32,9 @@ constexpr std::string_view naming_variables =
     "SLURM_* SLURMD_* SBATCH_* SRUN_* ENVIRONMENT PBS_* LSB_* SGE_*";
 
 /// They describe the process or name the machine.
-constexpr auto naming_folders = std::to_array<std::string_view>(
-    {"/proc/", "/dev/pts/", "/dev/fd/", "/var/run/nscd/", "/run/nscd/", "/run/systemd/", "/var/lib/sss/", "/dev/shm/__KMP_REGISTERED_LIB_"});
+constexpr auto naming_folders =
+    std::to_array<std::string_view>({"/proc/", "/dev/pts/", "/dev/fd/", "/var/run/nscd/", "/run/nscd/", "/run/systemd/",
+                                     "/var/lib/sss/", "/dev/shm/__KMP_REGISTERED_LIB_"});
 constexpr auto naming_files = std::to_array<std::string_view>(
     {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/stdin",
      "/dev/stdout", "/dev/stderr", "/dev/log", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/machine-id",

@@ -216,5 +216,7 @@ def test_what_a_model_writes_to_its_state_is_judged_and_its_other_inputs_are_gua
     assert [result["status"] for result in outcome.results] == ["pass", "mismatch", "mismatch", "mismatch"]
     assert [result["message"][:8] for result in outcome.results[1:3]] == ["output 1", "output 2"]
     folder = opsieve.folder / "out" / outcome.results[3]["artifacts"]["reproducer"]
-    done = subprocess.run([TORCH_PYTHON, "reproduce.py"], cwd=folder, env=environment(opsieve), capture_output=True, check=False)
+    done = subprocess.run(
+        [TORCH_PYTHON, "reproduce.py"], cwd=folder, env=environment(opsieve), capture_output=True, check=False
+    )
     assert b"overwritten its input x" in done.stdout, done.stderr

@@ -44,8 +44,9 @@ def test_a_class_is_defined_in_the_folder(folder, manifest):
 
 
 @each_backend(lambda manifest: "script" in manifest)
-def test_a_script_ends_with_prepare(folder, manifest):
-    assert re.findall(r"(?m)^def (\w+)", (folder / manifest["script"]).read_text())[-1] == "prepare"
+def test_a_script_ends_with_its_entry_point(folder, manifest):
+    last = re.findall(r"(?m)^def (\w+)", (folder / manifest["script"]).read_text())[-1]
+    assert last == ("main" if folder.name == "torch" else "prepare")
 
 
 @each_backend(lambda manifest: "extra" in manifest.get("install", {}))

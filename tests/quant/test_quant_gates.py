@@ -76,7 +76,9 @@ def test_a_remedy_works_when_it_is_typed(opsieve):
     assert (remedy["options"], remedy["works"]) == ("--output-bits 16", True)
     assert [other["works"] for other in useless] == [False] * 4
     assert f"Remedy: --output-bits 16 gives {remedy['snr_db']:.1f} dB" in result["message"]
-    mended = quant(opsieve, *narrow, *remedy["options"].split(), "--min-snr", f"{remedy['snr_db'] - 0.01}", targets=targets)
+    mended = quant(
+        opsieve, *narrow, *remedy["options"].split(), "--min-snr", f"{remedy['snr_db'] - 0.01}", targets=targets
+    )
     assert mended.code == 0
     assert "on one with 16 bits" in quant(opsieve, "zoo", "--target", "int8").result()["message"]
 

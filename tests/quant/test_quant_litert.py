@@ -128,7 +128,7 @@ def int8_weights(g, *shape, axis):
     [
         every_op,
         small_net,
-        pytest.param(matmul_with_weights, marks=pytest.mark.xfail(strict=True, reason="LiteRT rounds it as a Gemm")),
+        matmul_with_weights,
     ],
 )
 def test_models_match_litert_bit_for_bit(opsieve, make):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
+from models import build
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from quant_helpers import EXACT_ORT, Graph, encoder, quant, small_net, snr_between, write_case
@@ -63,10 +64,18 @@ def test_broken_rules_are_named_and_the_speed_is_estimated(opsieve):
     targets = {"strict": {"extends": "example-npu", "weights": {"per_channel": False}}}
     targets["tied"] = {"tied_scales": ["Concat"], "fixed_ranges": {"Sigmoid": [0, 1]}}
     run = quant(opsieve, "zoo", "--target", "int8,strict,tied", targets=targets)
-    broken = {r["variant"]["target"]: [tuple(own.values()) for own in r["details"]["broken_rules"]] for r in run.results}
+    broken = {
+        r["variant"]["target"]: [tuple(own.values()) for own in r["details"]["broken_rules"]] for r in run.results
+    }
     assert broken["int8"] == []
-    assert {("the weights of first", "it has more than one scale"), ("x", "its scale has more than 8 fraction bits")} <= set(broken["strict"])
-    assert [rule for _, rule in broken["tied"]] == ["Sigmoid must have the range 0 to 1", "Concat must keep the scale of its inputs"]
+    assert {
+        ("the weights of first", "it has more than one scale"),
+        ("x", "its scale has more than 8 fraction bits"),
+    } <= set(broken["strict"])
+    assert [rule for _, rule in broken["tied"]] == [
+        "Sigmoid must have the range 0 to 1",
+        "Concat must keep the scale of its inputs",
+    ]
     assert run.result(target="strict")["metrics"]["estimated_ms"] > 0
     assert "without --float" in run.text
 
@@ -83,3 +92,17 @@ def test_a_float_model_that_does_not_fit_is_refused(opsieve):
         run = quant(opsieve, *arguments, "--target", "int8")
         assert run.code != 0
         assert words in run.text
+
+
+def test_a_depthwise_input_may_have_a_scale_for_each_channel(opsieve):
+    graph = """(float[1,3,6,6] x) => (float[1,6,4,4] y) {
+        q = QuantizeLinear<axis=1>(x, scales, zeros)  d = DequantizeLinear<axis=1>(q, scales, zeros)
+        w = DequantizeLinear(codes, step)  y = Conv<group=3>(d, w, bias) }"""
+    codes = np.random.default_rng(0).integers(-127, 128, (6, 1, 3, 3), np.int8)
+    numbers = {"scales": np.float32([0.01, 0.1, 1]), "step": np.float32(0.02), "bias": np.arange(6, dtype=np.float32)}
+    model = build(graph, codes=codes, zeros=np.zeros(3, np.int8), **numbers)
+    samples = write_case(opsieve.zoo / "net", model, 4)
+    run = quant(opsieve, "zoo", "--target", "hybrid,int8")
+    assert [node["op"] for node in run.result(target="hybrid")["details"]["cpu_nodes"]] == ["Div"]
+    assert snr_between(model, run.exported(target="hybrid"), samples) > 50
+    assert [len(result["details"]["broken_rules"]) for result in run.results] == [0, 2]

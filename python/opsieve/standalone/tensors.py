@@ -82,7 +82,9 @@ class Harness:
         """The output tensors. If it wrongly writes to an input, that shows in the caller's array."""
         tensors = dict(zip(self.inputs, map(self.placed, self.inputs, arrays)))
         is_copy = lambda name: name in self.layouts or self.module.device.type != "cpu"  # noqa: E731
-        watched = {name: to_array(x).tobytes() for name, x in tensors.items() if is_copy(name) and name not in self.writes}
+        watched = {
+            name: to_array(x).tobytes() for name, x in tensors.items() if is_copy(name) and name not in self.writes
+        }
         with torch.no_grad():
             for attribute, weight in self.fresh_weights.items():
                 getattr(self.module, attribute).copy_(weight)

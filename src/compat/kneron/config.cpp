@@ -125,7 +125,8 @@ class ConfigReader {
     options.range = searches ? RangeMethod::least_error : RangeMethod::percentile;
     const auto kept = keys_.number("knerex.percentage", 0, 1, 0.999);
     const auto kept_wide = keys_.number("knerex.percentage_16b", 0, 1, std::max(kept, 0.999999));
-    if (kept_wide < kept) keys_.complain("knerex.percentage_16b", "is below knerex.percentage; 16 bits must keep at least as much");
+    if (kept_wide < kept)
+      keys_.complain("knerex.percentage_16b", "is below knerex.percentage; 16 bits must keep at least as much");
     const auto outlier_factor = keys_.number("knerex.outlier_factor", 1, 1e6, 1);
     options.coverage = searches ? 1 - span : kept;
     if (searches) {

@@ -45,6 +45,12 @@ Histogram histogram_of(const Net& net, EdgeId id, std::span<const float> values)
   return Histogram(kept);
 }
 
+/// A MatMul with weights is exported as a Gemm, and so computes as one unless the target tells them apart.
+Arithmetic arithmetic_for(const Layer& layer, const Target& target) {
+  const bool is_gemm = layer.kind == Kind::dense && !target.definition["arithmetic"].contains(layer.op);
+  return target.arithmetic_of(is_gemm ? "Gemm" : layer.op);
+}
+
 Format format_of_edge(const Quantizer& quantizer, EdgeId id, int bits) {
   const auto& [net, target, placement, calibration, options, threads] = quantizer;
   const auto& edge = net.edges[id];
@@ -188,7 +194,7 @@ QuantizedNet Quantizer::quantize(const Widths& widths, std::vector<std::string>*
   sample_threads.for_each(net.layers.size(), [&](std::size_t i, const SimContext& context) {
     if (!placement.on_target(i)) return;
     const auto& layer = net.layers[i];
-    auto& own = result.layers[i] = {.arithmetic = target.arithmetic_of(layer.op), .bias = layer.bias};
+    auto& own = result.layers[i] = {.arithmetic = arithmetic_for(layer, target), .bias = layer.bias};
     if (layer.kind == Kind::table && placement.writes_codes(i))
       own.table = table_of(result, layer, own.arithmetic, context.reference);
     if (!layer.has_weights()) return;

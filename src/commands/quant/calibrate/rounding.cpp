@@ -3,12 +3,13 @@
 #include <random>
 
 #include "commands/quant/calibrate/quantizer.h"
+#include "commands/quant/sim/multiply_simd.h"
 
 namespace opsieve::quant {
 namespace {
 
 constexpr std::size_t most_tuning_samples = 32;
-constexpr std::size_t patches_wanted = 1024;
+constexpr std::size_t patches_per_weight = 16;  // of a block
 constexpr std::size_t block_size = 64;
 constexpr int sweeps = 4;
 /// Few patches leave directions in which any error looks free.
@@ -25,18 +26,19 @@ std::vector<float> patches_of(const Layer& layer, const Tensor& input, std::size
   const auto images = layer.kind == Kind::dense ? values.size() / length : size_at(input.type.shape, 0);
   const auto places = images * down.output * across.output;
   const auto taps = down.kernel * across.kernel;
-  std::vector<float> rows;
+  std::vector<float> rows(std::min(most, places) * length);
   for (std::size_t n = 0; n < std::min(most, places); ++n) {
     const auto place = places <= most ? n : random() % places;
     const auto image = place / (down.output * across.output) * (length / taps);
-    for (std::size_t k = 0; k < length; ++k) {
+    for (std::size_t tap = 0; tap < taps; ++tap) {
       // A place in the padding before the image wraps around, and so is too large as well.
-      const auto row = (place / across.output % down.output * down.stride) +
-                       (k % taps / across.kernel * down.dilation) - down.pad_begin;
+      const auto row =
+          (place / across.output % down.output * down.stride) + (tap / across.kernel * down.dilation) - down.pad_begin;
       const auto column =
-          (place % across.output * across.stride) + (k % across.kernel * across.dilation) - across.pad_begin;
-      const bool is_inside = row < down.input && column < across.input;
-      rows.push_back(is_inside ? values[((((image + (k / taps)) * down.input) + row) * across.input) + column] : 0);
+          (place % across.output * across.stride) + (tap % across.kernel * across.dilation) - across.pad_begin;
+      if (row >= down.input || column >= across.input) continue;
+      for (std::size_t channel = 0, k = tap; k < length; ++channel, k += taps)
+        rows[(n * length) + k] = values[((((image + channel) * down.input) + row) * across.input) + column];
     }
   }
   return rows;
@@ -46,15 +48,16 @@ void add_multiple(std::span<float> sums, const float* row, float factor) {
   for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += factor * row[i];
 }
 
-/// The mean products of `size` neighbouring inputs.
+/// The summed products of `size` neighbouring inputs.
 std::vector<float> moments_of(std::span<const float> patches, std::size_t length, std::size_t first, std::size_t size) {
   std::vector<float> moments(size * size);
-  for (auto row = first; row < patches.size(); row += length) {
-    for (std::size_t k = 0; k < size; ++k) {
-      if (patches[row + k] != 0)
-        add_multiple(std::span(moments).subspan(k * size, size), &patches[row], patches[row + k]);
-    }
+  std::vector<std::size_t> rows;
+  for (auto row = first; row < patches.size(); row += length) rows.push_back(row);
+  std::vector<float> turned(size * rows.size());
+  for (std::size_t n = 0; n < rows.size(); ++n) {
+    for (std::size_t k = 0; k < size; ++k) turned[(k * rows.size()) + n] = patches[rows[n] + k];
   }
+  multiply(turned.data(), size, {.data = patches, .offsets = rows, .width = size}, moments.data(), 1);
   float trace = 0;
   for (std::size_t k = 0; k < size; ++k) trace += moments[k * (size + 1)];
   for (std::size_t k = 0; k < size; ++k) moments[k * (size + 1)] += damping * trace / static_cast<float>(size);
@@ -112,12 +115,15 @@ QuantizedNet with_tuned_rounding(QuantizedNet quantized, const SampleSet& sample
   const auto& net = *quantized.net;
   const auto count = std::min(samples.size(), most_tuning_samples);
   using Patches = std::map<std::size_t, std::vector<float>>;  // by layer
+  const auto wanted_of = [&](const Layer& layer) {
+    return ((patches_per_weight * std::min(depth_of(layer), block_size)) + count - 1) / count;
+  };
   const auto gather = [&](std::size_t index, const SimContext& context) {
     Patches patches;
     Simulation simulation{net, samples.load(index)};
     for (std::size_t i = 0; i < net.layers.size(); ++i) {
       if (const auto& layer = net.layers[i]; quantized.layers[i].weights && !layer.is_transposed())
-        patches[i] = patches_of(layer, simulation.real(layer.inputs[0]), patches_wanted / count, index);
+        patches[i] = patches_of(layer, simulation.real(layer.inputs[0]), wanted_of(layer), index);
       simulation.step(i, context);
       simulation.release_inputs(i);
     }

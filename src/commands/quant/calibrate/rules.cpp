@@ -21,6 +21,8 @@ class RuleBook {
 
   std::vector<BrokenRule> run() && {
     for (EdgeId id = 0; id < net_.edges.size(); ++id) {
+      if (net_.edges[id].given.is_divided && !target_.activations.per_channel)
+        broken_.emplace_back(net_.edges[id].name, "it has more than one scale");
       if (quantized_.placement.scale_owners[id] == id)
         check(net_.edges[id].name, {&quantized_.formats[id], 1}, target_.activations);
     }

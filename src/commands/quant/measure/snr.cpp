@@ -37,8 +37,9 @@ std::map<EdgeId, EdgeId> twins_of(const Net& net) {
     // A quantizer drops a Relu or a Clip that the range implies, and may keep the name of its input.
     const auto& readers = net.original->edges[found->second].readers;
     const auto is_clamp = [](const Net& own, std::size_t reader) { return own.layers[reader].kind == Kind::clamp; };
-    const bool is_dropped = readers.size() == 1 && is_clamp(*net.original, readers[0]) && edge.is_rounded() &&
-                            std::ranges::none_of(edge.readers, [&](std::size_t reader) { return is_clamp(net, reader); });
+    const bool is_dropped =
+        readers.size() == 1 && is_clamp(*net.original, readers[0]) && edge.is_rounded() &&
+        std::ranges::none_of(edge.readers, [&](std::size_t reader) { return is_clamp(net, reader); });
     twins[layer.outputs[0]] = is_dropped ? net.original->layers[readers[0]].outputs[0] : found->second;
   }
   for (auto [id, twin] : std::views::zip(net.outputs, net.original->outputs)) {

@@ -117,26 +117,13 @@ class Decomposer {
       const auto affine = affine_of(node, slot, layer.kind == Kind::conv ? 1 : net_.shape(id).size() - 1);
       if (affine.factors.empty() || !are_finite(affine.factors) || !are_finite(affine.offsets)) continue;
       if (!layer.given.empty() && std::ranges::min(affine.factors) <= 0) continue;
-      apply(affine, layer);
+      affine.apply_to(layer);
       layer.folded.push_back(&node);
       layer.outputs = {node.outputs[0]};
       net_.edges[node.outputs[0]].producer = index;
       return true;
     }
     return false;
-  }
-
-  static void apply(const Affine& affine, Layer& layer) {
-    const auto before = layer.weights;
-    layer.weights = make_tensor<float>(before.type.shape, [&](std::span<float> into) {
-      const auto from = elements<float>(before);
-      Channels::of_weights(layer).for_each(into.size(), [&](std::size_t channel, std::size_t i) {
-        into[i] = static_cast<float>(from[i] * affine.factors[channel]);
-      });
-    });
-    for (std::size_t i = 0; i < layer.bias.size(); ++i)
-      layer.bias[i] = static_cast<float>((layer.bias[i] * affine.factors[i]) + affine.offsets[i]);
-    for (std::size_t i = 0; i < layer.given.size(); ++i) layer.given[i].scale *= static_cast<float>(affine.factors[i]);
   }
 
   void add(Layer layer) {

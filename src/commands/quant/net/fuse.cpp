@@ -2,6 +2,7 @@
 #include <set>
 
 #include "commands/quant/net/decompose.h"
+#include "commands/quant/net/lower.h"
 #include "commands/quant/net/on_reference.h"
 
 namespace opsieve::quant {
@@ -73,6 +74,29 @@ void fuse_tables(Net& net) {
   drop_emptied(net);
 }
 
+/// A depthwise convolution takes its input's scale for each channel into that of its weights.
+void fuse_channel_scales(Net& net) {
+  for (auto& scaling : net.layers) {
+    if (scaling.kind != Kind::binary || !net.edges[scaling.inputs[0]].given.is_divided) continue;
+    const auto& edge = net.edges[scaling.outputs[0]];
+    const auto takes_them = [&](std::size_t reader) { return net.layers[reader].is_depthwise(); };
+    if (edge.is_output || !std::ranges::all_of(edge.readers, takes_them)) continue;
+    const auto scales = net.edges[scaling.inputs[1]].constant->value().tensors.at(0).owned();
+    for (const auto reader : edge.readers) {
+      auto& conv = net.layers[reader];
+      Affine affine{.offsets = std::vector<double>(conv.bias.size())};
+      for (std::size_t i = 0; i < conv.bias.size(); ++i)
+        affine.factors.push_back(scales.number(i * conv.groups / conv.bias.size()));
+      const auto bias = conv.bias;
+      affine.apply_to(conv);
+      conv.bias = bias;
+      conv.inputs[0] = scaling.inputs[0];
+    }
+    scaling.outputs.clear();
+  }
+  drop_emptied(net);
+}
+
 void take_scalars_as_tensors(Net& net) {
   const std::map<std::string, BinaryOp> ops{
       {"Add", BinaryOp::add}, {"Sub", BinaryOp::sub}, {"Mul", BinaryOp::mul}, {"PRelu", BinaryOp::prelu}};
@@ -88,6 +112,7 @@ void take_scalars_as_tensors(Net& net) {
 }  // namespace
 
 Net fuse(Net net, bool tables) {
+  fuse_channel_scales(net);
   if (!tables) take_scalars_as_tensors(net);
   fuse_clamps(net);
   if (tables) fuse_tables(net);

@@ -373,6 +373,19 @@ Tensor constant_operand(const Node& node, std::size_t slot, const Net& net) {
   return net.edges[id].constant->value().tensors.at(0).owned();
 }
 
+void Affine::apply_to(Layer& layer) const {
+  const auto before = layer.weights;
+  layer.weights = make_tensor<float>(before.type.shape, [&](std::span<float> into) {
+    const auto from = elements<float>(before);
+    Channels::of_weights(layer).for_each(into.size(), [&](std::size_t channel, std::size_t i) {
+      into[i] = static_cast<float>(from[i] * factors[channel]);
+    });
+  });
+  for (std::size_t i = 0; i < layer.bias.size(); ++i)
+    layer.bias[i] = static_cast<float>((layer.bias[i] * factors[i]) + offsets[i]);
+  for (std::size_t i = 0; i < layer.given.size(); ++i) layer.given[i].scale *= static_cast<float>(factors[i]);
+}
+
 Affine batch_norm_affine(const Node& node, const Net& net) {
   if (node.qualified_op != "BatchNormalization" || node.outputs.size() != 1 || node.slot_count != 5 ||
       node.int_attribute("training_mode", 0) != 0 || net.shape(node.inputs[0]).size() < 2)

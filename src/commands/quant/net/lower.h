@@ -16,6 +16,9 @@ bool lower_bilinear(const Node& node, const Net& net, Layer& layer);
 struct Affine {
   std::vector<double> factors;
   std::vector<double> offsets;
+
+  /// Changes its weights and its bias so that its output becomes y.
+  void apply_to(Layer& layer) const;
 };
 
 /// Empty unless the node is a BatchNormalization with constant statistics.

@@ -30,6 +30,7 @@ struct Given {
   };
   std::vector<Format> formats;  // one, or one for each place along `axis`; none for a float
   std::size_t axis = 0;
+  bool is_divided = false;  // it has a scale for each channel, and stands here divided by those
 
   bool is_per_tensor() const { return formats.size() == 1; }
   bool operator==(const Given&) const = default;

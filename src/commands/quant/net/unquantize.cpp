@@ -206,7 +206,7 @@ class Unquantizer {
       folded_[node.outputs[0]] = Tensor::of_numbers({dtype_of(given.formats[0]), real->type.shape}, codes);
       return true;
     }
-    if (!given.is_per_tensor()) return false;
+    if (!given.is_per_tensor()) return quantize_channels(node, given);
     const auto& input = value(node.input(0));
     const auto rounds_alike = [&](std::size_t reader) {
       return model_.nodes[reader].op == node.op && given_of(model_.nodes[reader]) == given;
@@ -221,7 +221,43 @@ class Unquantizer {
     return true;
   }
 
+  /// That of the weights of the Conv that reads it, or 0.
+  std::size_t rank_as_read(ValueId id) const {
+    for (const auto reader : value(id).consumers) {
+      const auto& conv = model_.nodes[reader];
+      const auto producer = conv.op == "Conv" && conv.slot_count > 1 ? value(conv.input(1)).producer : std::nullopt;
+      const auto weights = producer ? constant(model_.nodes[*producer].input(0)) : std::nullopt;
+      if (weights) return weights->type.shape.size();
+    }
+    return 0;
+  }
+
+  /// With one zero point, a scale for each channel is a division, a rounding with a scale of 1, and a product.
+  bool quantize_channels(const Node& node, const Given& given) {
+    const auto& readers = value(node.outputs[0]).consumers;
+    const auto has_first_zero = [&](const Given::Format& format) { return format.zero == given.formats[0].zero; };
+    if (readers.size() != 1 || given.axis != 1 || !std::ranges::all_of(given.formats, has_first_zero)) return false;
+    const auto& reader = model_.nodes[readers[0]];
+    const auto rank = rank_as_read(reader.outputs[0]);
+    if (reader.op != "DequantizeLinear" || given_of(reader) != given || rank < 3 || value(node.outputs[0]).is_output)
+      return false;
+    Shape shape(rank - 1, 1);
+    shape[0] = std::ssize(given.formats);
+    const auto input = name_of(node.input(0));
+    const auto scales =
+        builder_.add_constant(input + "_scales", make_tensor<float>(shape, [&](std::span<float> out) {
+                                std::ranges::transform(given.formats, out.begin(), &Given::Format::scale);
+                              }));
+    const auto steps = builder_.fresh_name(input + "_steps");
+    builder_.add_node("Div", node.name, {input, scales}, steps);
+    builder_.add_node("Mul", reader.name, {steps, scales}, names_[reader.outputs[0]] = value(reader.outputs[0]).name);
+    givens_[steps] = {.formats = {given.formats[0]}, .is_divided = true};
+    givens_[steps].formats[0].scale = 1;
+    return true;
+  }
+
   bool dequantize(const Node& node) {
+    if (names_.contains(node.outputs[0])) return true;
     const auto name = node.op == "DequantizeLinear" ? real_of(node.input(0), given_of(node)) : "";
     if (!name.empty()) names_[node.outputs[0]] = name;
     return !name.empty();

@@ -12,7 +12,7 @@ struct Unquantized {
 
 bool is_quantized(const Model& model);
 
-/// It reads QDQ and operator form. What has no such reading, such as a scale for each channel of an activation, stays
+/// It reads QDQ and operator form. What has no such reading, such as blocks or dynamic quantization, stays
 /// as the nodes that it was. Throws UserError.
 Unquantized unquantize(const Model& model);
 

@@ -13,6 +13,7 @@
 #include "commands/quant/export/tflite.h"
 #include "commands/quant/measure/estimate.h"
 #include "commands/quant/net/decompose.h"
+#include "commands/quant/net/unquantize.h"
 #include "commands/quant/pipeline/details.h"
 #include "commands/quant/pipeline/gates.h"
 #include "commands/quant/pipeline/remedies.h"
@@ -203,7 +204,8 @@ bool ModelStages::check_decomposition(Mode mode, ModeResult& finding) {
   const auto snr = measures.worst_output_db();
   finding.details.decomposition_snr_db = snr;
   if (!is_quantized(mode)) add_metrics(fused_, measures, finding);
-  if (snr >= least_float_snr) return true;
+  // Where quantizers remain as CPU nodes, the last bit of a float decides a whole step.
+  if (snr >= (is_quantized(*resolved_.model) ? acceptable_snr : least_float_snr)) return true;
   conclude(verdict, Status::error,
            fmt::format("in float, the decomposed model agrees with the original to only {:.1f} dB, and {} are needed; "
                        "the model is chaotic or random, or else opsieve or the reference is wrong",

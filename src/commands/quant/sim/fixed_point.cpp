@@ -58,7 +58,6 @@ Rescale::Rescale(double exact, float in_float, const Arithmetic& arithmetic)
     : arithmetic_(arithmetic), factor_(in_float) {
   const auto bits = arithmetic.multiplier_bits;
   int exponent = 0;
-  if (arithmetic.f32_factor) exact = in_float;
   multiplier_ = std::llround(std::ldexp(std::frexp(exact, &exponent), bits));
   if (multiplier_ == std::int64_t{1} << bits) {
     multiplier_ /= 2;

@@ -55,8 +55,9 @@ const Json& built_in() {
       "scale": "multiplier_shift", "rounding": "half_up"
     },
     "tosa-double": {
-      "extends": "tosa",
+      "extends": "int8",
       "description": "TOSA's RESCALE with double rounding",
+      "activations": {"signed": true}, "scale": "multiplier_shift",
       "rounding": "half_away", "double_rounding": true
     },
     "int16": {
@@ -144,7 +145,6 @@ Arithmetic Target::arithmetic_of(const std::string& op) const {
           .rounding = rounding_named(setting("rounding")),
           .multiplier_bits = setting("multiplier_bits"),
           .double_rounding = setting("double_rounding"),
-          .f32_factor = own.value("f32_factor", false),
           .headroom_bits = own.value("headroom_bits", 0),
           .divides = own.value("divides", false),
           .by_table = own.value("by_table", true)};
@@ -170,7 +170,9 @@ Targets::Targets(Json defined) : defined_(defined.is_object() ? std::move(define
 std::vector<std::string> Targets::names() const {
   std::vector<std::string> names;
   for (const auto* list : {&built_in(), &defined_}) {
-    for (const auto& [name, definition] : list->items()) names.push_back(name);
+    for (const auto& [name, definition] : list->items()) {
+      if (!std::ranges::contains(names, name)) names.push_back(name);
+    }
   }
   return names;
 }
@@ -196,7 +198,7 @@ std::string Targets::undefined(const std::string& name) const {
 Json Targets::merged(const std::string& name) const {
   std::vector<std::string> chain{name};
   const auto definition_of = [&](const std::string& link) -> const Json& {
-    return built_in().contains(link) ? built_in()[link] : defined_[link];
+    return defined_.contains(link) && link != "int8" ? defined_[link] : built_in()[link];
   };
   while (chain.back() != "int8") {
     if (!has(chain.back())) throw UserError(fmt::format("target '{}': {}", name, undefined(chain.back())));
@@ -215,7 +217,7 @@ Json Targets::merged(const std::string& name) const {
 std::vector<std::string> Targets::mistakes() const {
   std::vector<std::string> found;
   for (const auto& [name, own] : defined_.items()) {
-    if (name.empty() || built_in().contains(name)) {
+    if (name.empty() || name == "int8") {
       found.push_back(fmt::format("target '{}': give it a name of its own; \"extends\" can name a built-in one", name));
     }
     for (const char* key : {"ops", "extra_ops", "cpu_ops", "tied_scales"}) {

@@ -20,9 +20,8 @@ struct Arithmetic {
   Rounding rounding = Rounding::half_even;
   int multiplier_bits = 31;
   bool double_rounding = false;
-  bool f32_factor = false;  // the multiplier stands for the factor as float32 arithmetic computes it
-  int headroom_bits = 0;    // above 0, an Add or a Sub shifts its operands left and rounds each on its own
-  bool divides = false;     // an average or a blend of tied tensors divides the sum of their codes
+  int headroom_bits = 0;  // above 0, an Add or a Sub shifts its operands left and rounds each on its own
+  bool divides = false;   // an average or a blend of tied tensors divides the sum of their codes
   bool by_table = true;
 };
 

@@ -77,5 +77,5 @@ def test_tuned_rounding_cancels_errors_on_correlated_inputs(opsieve):
     samples = write_case(opsieve.zoo / "net", model, 8)
     plain = quant(opsieve, "zoo", "--target", "w4a8").result()["details"]["outputs"]
     run = quant(opsieve, "zoo", "--target", "w4a8", "--tune-rounding")
-    assert all(a["snr_db"] > b["snr_db"] + 1 for a, b in zip(run.result()["details"]["outputs"], plain))
+    assert all(a["snr_db"] > b["snr_db"] + 1 for a, b in zip(run.result()["details"]["outputs"], plain, strict=True))
     assert run.snr() == pytest.approx(snr_between(model, run.exported(), samples), abs=0.3)

@@ -63,8 +63,7 @@ std::string cost_kind(const Layer& layer) {
     case Kind::layer_norm: return "normalize";
     case Kind::concat: return "concat";
     case Kind::move: return "move";
-    case Kind::table: return "table";
-    default: return layer.kind == Kind::binary && layer.binary_op == BinaryOp::mul ? "product" : "elementwise";
+    default: return "elementwise";
   }
 }
 

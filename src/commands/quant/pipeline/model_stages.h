@@ -34,6 +34,8 @@ struct Prequantized {
   ResolvedModel original;  // the float model, if the user gave it
 };
 
+void conclude(Verdict& verdict, Status status, std::string message, Difference difference = {});
+
 /// The figures of the outputs, in the verdict's metrics and in the result's.
 void add_metrics(const Net& net, const Measures& measures, ModeResult& finding);
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from measuring import OPSIEVE, Row, measure, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
+SOURCES = ROOT / "examples/torch/networks.py", "torchvision:resnet18"
 JOBS, SAMPLED = 2, 4
 LEAST_SPEEDUP, MOST_SHARE = 10, 0.15
 
@@ -43,7 +44,7 @@ def baseline(folder: str, *, shares_cache: bool) -> float:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [OPSIEVE, "ops", ROOT / "examples/torch/nets.py", "torchvision:resnet18", "-b", "torch", "-j", JOBS]
+        command = [OPSIEVE, "ops", *SOURCES, "-b", "torch", "-j", JOBS]
         measure(*command, "--list", folder=Path(folder))
         seconds = measure(*command, "-o", "out", folder=Path(folder), allowed=(1,)).seconds
         run = json.loads(Path(folder, "out/results.json").read_text())

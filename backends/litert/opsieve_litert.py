@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import ai_edge_litert
 import onnx
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from opsieve.litert.convert import convert
 from opsieve.worker.compiler import Program
+from with_litert import loaded
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -28,15 +28,4 @@ class LiteRt:
         if intermediates:
             (intermediates / "model.tflite").write_bytes(content)
         announce(stage="load")
-        interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
-        interpreter.allocate_tensors()
-        input_places = [details["index"] for details in interpreter.get_input_details()]
-        output_places = [details["index"] for details in interpreter.get_output_details()]
-
-        def run(inputs: list[Any]) -> list[Any]:
-            for place, value in zip(input_places, inputs):
-                interpreter.set_tensor(place, value)
-            interpreter.invoke()
-            return [interpreter.get_tensor(place) for place in output_places]
-
-        return Program(run)
+        return Program(loaded(content))

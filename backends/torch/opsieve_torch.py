@@ -81,7 +81,8 @@ class TorchCompile:
             hint = "backend= takes a registered name, FILE.py:NAME or MODULE:NAME; python= names its interpreter"
             raise UnavailableError(f"cannot load {options['backend']}: {describe(error)}", hint) from None
         is_named = isinstance(self._backend, str)
-        self.name, own_version = (self._backend, "") if is_named else identity_of(self._backend)
+        name, own_version = (str(self._backend), "") if is_named else identity_of(self._backend)
+        self.name: str = name
         self.version = f"PyTorch {torch.__version__}" + (
             "" if is_named or self.name in ("", "torch") else f", {own_version}"
         )

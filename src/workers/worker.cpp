@@ -65,6 +65,11 @@ std::shared_ptr<ScratchFolder> common_scratch() {
   return folder;
 }
 
+void give_folders(const JobOptions& options, Dependencies& dependencies) {
+  if (!options.intermediates.empty()) dependencies.give(options.intermediates);
+  if (!options.file.empty()) dependencies.give(options.file.parent_path());
+}
+
 }  // namespace
 
 void Worker::start() {
@@ -181,8 +186,7 @@ Outcome Worker::run(const Job& job) {
 }
 
 Outcome Worker::run_in_process(const Job& job) {
-  if (dependencies_ != nullptr && !job.options.intermediates.empty()) dependencies_->give(job.options.intermediates);
-  if (dependencies_ != nullptr && !job.options.file.empty()) dependencies_->give(job.options.file.parent_path());
+  if (dependencies_ != nullptr) give_folders(job.options, *dependencies_);
   Outcome outcome{.stage = backend_.stages.at(0)};
   try {
     await_greeting();

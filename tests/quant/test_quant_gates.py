@@ -13,13 +13,14 @@ def weights(*shape, scale=1.0):
     return (RANDOM.standard_normal(shape) * scale).astype(np.float32)
 
 
-def detector(classes=80, bias=0, tail="y = Identity(joined)", shape=None):
+def detector(classes=80, bias=0, tail="y = Identity(joined)", shape=None, offset=500):
     return build(
         f"""(float[1,16,8,8] x) => (float{shape or [1, 4 + classes, 8, 8]} y) {{
             boxes = Conv(x, a, offset)  logits = Conv(x, b, prior)  scores = Sigmoid(logits)
             joined = Concat<axis=1>(boxes, scores)  {tail} }}""",
         a=weights(4, 16, 1, 1, scale=10),
-        offset=np.full(4, 500, np.float32),
+        offset=np.full(4, offset, np.float32),
+        one=np.array([1]),
         b=weights(classes, 16, 1, 1, scale=0.3),
         prior=np.full(classes, bias, np.float32),
     )
@@ -34,6 +35,8 @@ DESTROYED = {
     "scores beside boxes": detector(),
     "one faint class": detector(1, -8),
     "channels last": detector(tail="y = Transpose<perm=[0,2,3,1]>(joined)", shape=[1, 8, 8, 84]),
+    "fields on a middle axis": detector(1, tail="y = Unsqueeze(joined, one)", shape=[1, 1, 5, 8, 8]),
+    "a score of two values": detector(1, offset=240),
     "logits with an offset": classifier(0.001, -10),
 }
 
@@ -48,6 +51,21 @@ def test_a_destroyed_output_fails_and_its_culprit_comes_first(opsieve, name):
     guilty = "Gemm_y" if "logits" in name else "Concat_joined"
     assert result["details"]["layers"][0]["name"] == guilty
     assert f"the layer that destroys it is '{guilty}'" in result["message"]
+
+
+@pytest.mark.parametrize(
+    ("tail", "words"),
+    [
+        ("float[1,3] y) { y = Gemm(x, w, b)", "about its mean"),
+        ("float[1,8] z, int64[1,1] y) { z = Relu(x)  s = Gemm(x, w, b)  y = ArgMax<axis=1>(s)", "it is always"),
+    ],
+)
+def test_a_lost_regression_or_arg_max_fails(opsieve, tail, words):
+    model = build(f"(float[1,8] x) => ({tail} }}", w=weights(8, 3, scale=0.05), b=np.full(3, 1000, np.float32))
+    write_case(opsieve.zoo / "net", model, 16)
+    result = quant(opsieve, "zoo", "--target", "int8", "--no-remedies").result()
+    assert result["status"] == "mismatch"
+    assert words in result["message"] or "common offset" in result["message"]
 
 
 def test_classes_that_never_fire_are_no_alarm(opsieve):
@@ -126,3 +144,19 @@ def test_with_a_tie_accepted_a_fault_in_any_one_layer_is_named(opsieve):
     reproducer = run.folder / run.result()["artifacts"]["reproducer"]
     assert [output.name for output in onnx.load(reproducer / "model.onnx").graph.output] == [layer["tensor"]]
     assert [opsieve("replay", reproducer, *more).code for more in ((), ("-b", EXACT_ORT))] == [1, 0]
+
+
+@pytest.mark.parametrize(("factor", "words"), [(1.015, "no rounding"), (2, "whole model")])
+def test_ties_do_not_hide_a_fault_that_only_the_whole_model_shows(opsieve, factor, words):
+    write_case(opsieve.zoo / "net", small_net(), 4)
+    whole = f"""
+    if len(model.graph.output) == 1 and any(node.name == "classifier" for node in model.graph.node):
+        output = model.graph.node[-1].output
+        model.graph.initializer.append(numpy_helper.from_array(np.float32({factor}), "factor"))
+        model.graph.node.append(helper.make_node("Mul", ["right", "factor"], [output[0]]))
+        output[0] = "right"
+    """
+    backend = editing_backend(opsieve, PLANTS.format(first="second_out", wrong=None) + whole)
+    result = quant(opsieve, "zoo", "--target", "int8", "-b", backend, "--accept-ties").result()
+    assert result["status"] == "mismatch"
+    assert words in result["message"]

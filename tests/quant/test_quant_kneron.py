@@ -95,6 +95,27 @@ def test_keys_choose_samples_widths_columns_and_dumps(opsieve, cases):
     assert list(report(opsieve, "720_snr.csv")["audio/one"]) == ["case", "SNR_720wq"]
 
 
+def test_the_keys_of_ranges_decide_what_is_clipped(opsieve, cases):
+    values = np.random.default_rng(0).laplace(size=(2, 768))
+    for n, sample in enumerate(values):
+        np.savetxt(cases / f"audio/one/input/knerex_input/{n}.txt", sample)
+
+    def reach(**knerex):
+        run = kneron(opsieve, "audio", mode_run={"720": True}, knerex=knerex)
+        tensors = json.loads((run.folder / run.result()["artifacts"]["parameters"]).read_text())["tensors"]
+        (x,) = (tensor for tensor in tensors if tensor["name"] == "x")
+        return x["step"] * 2 ** (x["bits"] - 1)
+
+    def kept(share):
+        return pytest.approx(np.quantile(np.abs(values), share), rel=0.05)
+
+    assert reach(percentage=0.9) == kept(0.9)
+    assert reach(percentage=0.9, percentage_16b=0.97, datapath_bitwidth_mode="int16") == kept(0.97)
+    searched = {"datapath_range_method": "mmse", "percentile": 0.1}
+    assert reach(**searched, outlier_factor=1) < reach(**searched, outlier_factor=1000)
+    assert "16 bits must keep" in kneron(opsieve, knerex={"percentage": 0.99, "percentage_16b": 0.9}).text
+
+
 def test_csim_matches_bits_on_the_back_end_given(opsieve, cases):
     shutil.copy(cases / "vision/one/input/net.origin.onnx", cases / "vision/one/second.origin.onnx")
     run = kneron(opsieve, "one", "-b", EXACT_ORT, module_run={"csim": True})

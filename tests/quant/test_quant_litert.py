@@ -41,6 +41,7 @@ OPS = {
     "silu": lambda g: g("Mul", "x", g("Sigmoid", "x")),
     **{op: lambda g, op=op: g(op, "x") for op in ("Relu", "LeakyRelu", "Sigmoid", "Tanh", "HardSwish")},
     "wide_hard_swish": lambda g: g("HardSwish", g("Conv", "x", g.normal(5, 6, 3, 3))),
+    **{f"softmax_{gain}": lambda g, gain=gain: g("Softmax", g("Mul", "x", gain), axis=3) for gain in (0.7, 3.0, 9.0)},
     "clip": lambda g: g("Clip", "x", -0.3, 1.7),
     "prelu": lambda g: g("PRelu", "x", g.normal(6, 1, 1)),
     "max_pool": lambda g: g("MaxPool", "x", **WINDOW),
@@ -148,6 +149,15 @@ def test_ties_fall_as_in_litert(opsieve):
     result = quant(opsieve, "zoo", "--target", "tflite", "-b", "litert").result()
     assert result["details"]["bit_true"]["matches"], result["message"]
     assert result["details"]["cpu_nodes"] == []
+
+
+def test_a_reproducer_runs_on_litert_without_opsieve(opsieve):
+    write_case(opsieve.zoo / "net", small_net(), 1)
+    targets = {"chip": {"extends": "tflite", "rounding": "floor"}}
+    run = quant(opsieve, "zoo", "--target", "chip", "-b", "litert", "--no-layers", targets=targets)
+    script = run.folder / run.result()["artifacts"]["reproducer"] / "reproduce.py"
+    done = subprocess.run([sys.executable, "-I", script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout[:5]) == (1, "WRONG"), done.stderr
 
 
 def test_what_other_tools_may_write_is_within_a_step_of_onnx_runtime(tmp_path):

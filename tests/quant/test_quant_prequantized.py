@@ -106,3 +106,19 @@ def test_a_depthwise_input_may_have_a_scale_for_each_channel(opsieve):
     assert [node["op"] for node in run.result(target="hybrid")["details"]["cpu_nodes"]] == ["Div"]
     assert snr_between(model, run.exported(target="hybrid"), samples) > 50
     assert [len(result["details"]["broken_rules"]) for result in run.results] == [0, 2]
+
+
+def test_pytorch_s_spelling_of_zero_points_and_of_a_reduced_range_is_read(opsieve):
+    graph = """(float[1,4] x) => (float[1,3] y) {
+        q = QuantizeLinear(x, step, middle)  c = Clip(q, low, high)  d = DequantizeLinear(c, step, middle)
+        zeros = ConstantOfShape(one)  zero = Cast<to=6>(zeros)  b = DequantizeLinear(sums, unit, zero)
+        w = DequantizeLinear(codes, step)  s = Gemm(d, w, b)
+        r = QuantizeLinear(s, step, middle)  y = DequantizeLinear(r, step, middle) }"""
+    numbers = {"step": np.float32(0.02), "unit": np.float32([0.0004]), "one": np.array([1])}
+    bounds = {"middle": np.uint8(64), "low": np.uint8(0), "high": np.uint8(127)}
+    codes = np.arange(-24, 24, 4, dtype=np.int8).reshape(4, 3)
+    model = build(graph, codes=codes, sums=np.int32([900, 0, -700]), **numbers, **bounds)
+    samples = write_case(opsieve.zoo / "net", model, 8)
+    run = quant(opsieve, "zoo", "--target", "int8")
+    assert (run.code, run.result()["details"]["cpu_nodes"]) == (0, [])
+    assert snr_between(model, run.exported(), samples) > 35

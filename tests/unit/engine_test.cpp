@@ -66,7 +66,9 @@ class NamedCases : public engine::Command {
     Finding attempt(const Result& result, Worker* worker) override {
       const auto stage = [&](std::size_t i, const JobOptions& options) {
         const auto words = (options.is_compiled ? "again" : result.case_id) + " " + data_sets_[i];
-        return Job{.request = json_text({{"name", trim(words)}}), .program = options.program};
+        return Job{.request = json_text({{"name", trim(words)}}),
+                   .options = options,
+                   .layout = std::make_shared<Job::Layout>()};
       };
       const auto judge = [](std::size_t, std::span<const Value>) { return Verdict{.status = pass}; };
       return run_test(lane_, *worker, {.data_sets = data_sets_, .stage = stage, .judge = judge});

@@ -110,7 +110,11 @@ class Saved(torch.nn.Module):  # type: ignore[misc]
         self.results = [
             place for place, spec in enumerate(program.graph_signature.output_specs) if spec.kind.name == "USER_OUTPUT"
         ]
-        self.call = lambda *values: torch.fx.Interpreter(program.graph_module).run(*values, enable_io_processing=False)
+
+        def call(*values: Any) -> Any:
+            return torch.fx.Interpreter(program.graph_module).run(*values, enable_io_processing=False)
+
+        self.call = call
 
     def forward(self, **inputs: Any) -> Any:
         outputs = self.call(*self.weights, *(inputs[name] for name in self.names))

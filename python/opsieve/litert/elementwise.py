@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 BINARY = {"Add": "ADD", "Sum": "ADD", "Sub": "SUB", "Mul": "MUL", "PRelu": "PRELU", "Max": "MAXIMUM", "Min": "MINIMUM"}
 UNARY = {"Sigmoid": "LOGISTIC", "Tanh": "TANH", "HardSwish": "HARD_SWISH", "LeakyRelu": "LEAKY_RELU"}
-FIXED_OUTPUTS = {"Sigmoid": Quantization((1 / 256,), -128), "Tanh": Quantization((1 / 128,), 0)}
+PROBABILITIES = Quantization((1 / 256,), -128)
+FIXED_OUTPUTS = {"Sigmoid": PROBABILITIES, "Tanh": Quantization((1 / 128,), 0)}
 MOST_BROADCAST_AXES = 4
 # Before it, Softmax works on all axes from `axis` on.
 SOFTMAX_ON_ONE_AXIS = 13
@@ -68,7 +69,7 @@ def clamp(graph: Graph, node: Node) -> None:
 
 
 def softmax(graph: Graph, node: Node) -> None:
-    """In float."""
+    """In float, unless its result has the one quantization that the integer kernel gives."""
     shape = graph.source.shape(node.inputs[0])
     if graph.source.opset < SOFTMAX_ON_ONE_AXIS:
         row = math.prod(shape[node.attributes.get("axis", 1) :])
@@ -78,5 +79,10 @@ def softmax(graph: Graph, node: Node) -> None:
         axis = node.attributes.get("axis", -1) % len(shape)
         order = (*(other for other in graph.value(node.inputs[0]).order if other != axis), axis)
         operand = graph.operand(node.inputs[0], order)
-    tensor = graph.add("SOFTMAX", [graph.converted(operand, None)], operand.shape, beta=1.0)
+    quantize = graph.source.only_reader(node.outputs[0], "QuantizeLinear")
+    is_integer = operand.quantization and quantize and graph.source.activation_quantization(quantize) == PROBABILITIES
+    to = PROBABILITIES if is_integer else None
+    tensor = graph.add_rescaling(
+        "SOFTMAX", [operand if to else graph.converted(operand, None)], operand.shape, to, beta=1.0
+    )
     graph.values[node.outputs[0]] = Value(graph.reshaped(tensor, permuted(shape, order)), order)

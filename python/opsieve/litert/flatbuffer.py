@@ -46,7 +46,7 @@ OPERATORS = {
     "RESHAPE": ("", 1),
     "RESIZE_BILINEAR": ("ResizeBilinearOptions", 3),
     "RESIZE_NEAREST_NEIGHBOR": ("ResizeNearestNeighborOptions", 3),
-    "SOFTMAX": ("SoftmaxOptions", 1),
+    "SOFTMAX": ("SoftmaxOptions", 2),
     "STRIDED_SLICE": ("StridedSliceOptions", 2),
     "SUB": ("SubOptions", 2),
     "TANH": ("", 2),

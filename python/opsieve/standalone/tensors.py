@@ -15,7 +15,7 @@ SAME_WIDTH = {1: "uint8", 2: "int16"}
 
 def to_tensor(array: Any) -> Any:
     """It shares the array's memory, if that may be written."""
-    array = np.require(array, requirements="CW")
+    array = np.require(array, requirements=("C", "W"))
     if hasattr(ml_dtypes, array.dtype.name):
         return torch.from_numpy(array.view(SAME_WIDTH[array.itemsize])).view(getattr(torch, array.dtype.name))
     return torch.from_numpy(array)
@@ -81,9 +81,9 @@ class Harness:
     def run(self, function: Callable[..., Any], arrays: Sequence[Any]) -> list[Any]:
         """The output tensors. If it wrongly writes to an input, that shows in the caller's array."""
         tensors = dict(zip(self.inputs, map(self.placed, self.inputs, arrays)))
-        is_copy = lambda name: name in self.layouts or self.module.device.type != "cpu"  # noqa: E731
+        copies = self.inputs if self.module.device.type != "cpu" else self.layouts
         watched = {
-            name: to_array(x).tobytes() for name, x in tensors.items() if is_copy(name) and name not in self.writes
+            name: to_array(x).tobytes() for name, x in tensors.items() if name in copies and name not in self.writes
         }
         with torch.no_grad():
             for attribute, weight in self.fresh_weights.items():

@@ -53,8 +53,8 @@ void ZooArguments::declare_options(Grammar& grammar) {
               "The limit for one export, with its downloads (default 1800)");
   // Workers find it there too, and the environment is part of every verdict's key.
   const Binding interpreter{[](const Json& value) {
-    ::setenv(torch_python_variable, value.get<std::string>().c_str(),
-             1);  // NOLINT(concurrency-mt-unsafe): no thread yet
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): there is no thread yet
+    ::setenv(torch_python_variable, value.get<std::string>().c_str(), 1);
   }};
   grammar.add("--python", interpreter, takes::text("PATH"),
               "The interpreter that has PyTorch (default: the one installed with opsieve)");
@@ -149,11 +149,12 @@ std::vector<ZooEntry> ZooArguments::exported(const FrontendSettings& settings) c
     }
     if (entry.source->fixed_format() == GraphFormat::mlir)
       throw UserError(entry.name + " is MLIR, which opsieve runs only whole", "give it to `opsieve models`");
+    const auto source = *entry.source;
     entry.has_twin = formats().size() > 1;
     for (const auto format : formats()) {
       auto own = entry;
       if (own.has_twin && format == GraphFormat::aten) own.name += aten_suffix;
-      auto made = frontend.export_model(*entry.source, Shapes::fixed, format);
+      auto made = frontend.export_model(source, Shapes::fixed, format);
       if (!made.folder.empty()) own.path = made.model();
       if (made.failure) own.fail_export(std::move(*made.failure));
       entries.push_back(own);

@@ -73,6 +73,7 @@ bool fits_together(const Draft& draft, Lane& lane) {
     // Only the sizes matter, so zeros do, which are valid as indices too.
     const auto cutout = draft.cutout({});
     std::vector<Feed> feeds;
+    feeds.reserve(cutout.operands.size());
     for (const auto& operand : cutout.operands) feeds.push_back(generate(operand.type, Recipe::steps(0, 0), 0));
     return lane.evaluate(cutout, feeds).has_value();
   }

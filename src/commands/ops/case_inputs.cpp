@@ -54,6 +54,13 @@ StandIns open_masks(const Case& tested) {
   return masks;
 }
 
+std::string note_of_sample(GraphFormat format, std::size_t values) {
+  const bool is_aten = format == GraphFormat::aten;
+  return fmt::format("{} judged a sample of {}, with the first and the last, and {} all",
+                     is_aten ? "bounds for each element" : "the oracle", counted(values, "value"),
+                     is_aten ? "one bound" : "the reference");
+}
+
 }  // namespace
 
 OracleTerms terms_for_a_case(const Tolerance& tolerance) {
@@ -281,10 +288,7 @@ Verdict CaseInputs::judge(std::span<const Value> actual, const Tolerance& tolera
     if (!oracle_judges() || (screened.status == Status::pass && sample == nullptr)) return screened;
     if (screened.status == Status::pass && by(JudgedBy::oracle, *sample).status == Status::pass) {
       screened.judged_by = JudgedBy::oracle;
-      add_note(screened, fmt::format("{} judged a sample of {}, with the first and the last, and {} all",
-                                     format_ == GraphFormat::aten ? "bounds for each element" : "the oracle",
-                                     counted(sample->at(0).value.tensors.at(0).type.count(), "value"),
-                                     format_ == GraphFormat::aten ? "one bound" : "the reference"));
+      add_note(screened, note_of_sample(format_, sample->at(0).value.tensors.at(0).type.count()));
       return screened;
     }
     if (truths_for(tolerance, true) == nullptr)

@@ -140,6 +140,7 @@ class Walker {
   /// PyTorch's own inference gave these.
   std::vector<DeclaredType> stated_outputs(const Node& node) const {
     std::vector<DeclaredType> types;
+    types.reserve(node.outputs.size());
     for (const auto id : node.outputs) types.push_back(id != no_value ? model_.values[id].declared : DeclaredType());
     return types;
   }

@@ -57,7 +57,7 @@ Step linear(const AtenCall& c) {
   const auto weight = c["weight"];
   // Gemm sums the bias with the products, and only a last step can give a sample.
   if (x.rank() == 2) return c.kin({{"transB", Index{1}}});
-  const auto product = c.step("MatMul", {x, c.step("Transpose", {weight})});
+  auto product = c.step("MatMul", {x, c.step("Transpose", {weight})});
   if (!c.has("bias")) return product;
   auto shape = x.shape();
   shape.back() = 1;

@@ -28,7 +28,7 @@ Step divide(const AtenCall& c) {
   const auto mode = c.name() == "floor_divide" ? "floor" : c.text("rounding_mode");
   const auto dtype = c.promoted({"self", "other"});
   if (mode.empty()) return on_pair(c, "Div", is_float(dtype) ? dtype : DType::f32);
-  const auto quotient = on_pair(c, "Div", dtype);
+  auto quotient = on_pair(c, "Div", dtype);
   if (!is_float(dtype) && mode == "floor")
     return c.step("Div", {c.step("Sub", {c.as(dtype, "self"), on_pair(c, "Mod", dtype)}), c.as(dtype, "other")});
   if (!is_float(dtype)) return quotient;

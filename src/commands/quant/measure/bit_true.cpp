@@ -105,6 +105,7 @@ Finding Matcher::run(MatchDepth depth, bool accepts_ties) {
     };
     if (first_differing_ && worst() != Grade::wrong) probe_blocks(fusable_pairs(quantized_), {}, finding);
     if (first_differing_ && worst() == Grade::exact) bisect(*first_differing_);
+    if (off_grid_ && worst() != Grade::wrong) probes_.push_back(*off_grid_);
     conclude(accepts_ties, finding);
   }
   details_.status = verdict.compiled_only ? BitTrue::compiled : name_of(verdict.status);
@@ -215,6 +216,15 @@ void Matcher::measure_outputs(std::size_t sample, std::span<const Value> outputs
       *measures_ +=
           Measures::of_outputs(right_outputs(quantized_, samples_.load(earlier), context_), simulation.outputs());
     }
+  }
+  for (std::size_t place = 0; place < outputs.size() && !off_grid_; ++place) {
+    const auto id = whole_.part.outputs[place];
+    if (!is_shown_rounded(quantized_, id, whole_.part)) continue;
+    Probe probe{.edge = id, .block = {net_.edges[id].producer}, .sample = sample, .shown_by = whole_.part};
+    for (const auto& [code, got] :
+         std::views::zip(elements<Code>(simulation_->codes(id)), elements<float>(outputs[place].tensors[0])))
+      probe.pattern.add(code, got, got, quantized_.formats[id]);
+    if (probe.pattern.off_grid > 0) off_grid_ = std::move(probe);
   }
   auto theirs = *simulation_;
   for (const auto& [id, output] : std::views::zip(whole_.part.outputs, outputs)) theirs.replace(id, output);

@@ -69,6 +69,7 @@ class Matcher {
   std::size_t simulated_ = SIZE_MAX;
   std::optional<std::size_t> first_differing_;  // sample of the whole
   std::optional<Measures> measures_;
+  std::optional<Probe> off_grid_;  // an output of the whole that is no whole step, which no tie explains
   std::vector<Probe> probes_;
   const Probe* blamed_ = nullptr;
   BitTrue details_;

@@ -40,7 +40,8 @@ Traffic traffic_of(const Net& net, std::size_t index, const Placement& placement
 double padding_factor(const Layer& layer, std::size_t block) {
   if (!layer.has_weights()) return 1;
   const auto growth = [block](std::size_t channels) {
-    return static_cast<double>((channels + block - 1) / block * block) / static_cast<double>(channels);
+    const auto padded = (channels + block - 1) / block * block;
+    return static_cast<double>(padded) / static_cast<double>(channels);
   };
   const auto inputs = size_at(layer.weights.type.shape, layer.kind == Kind::conv ? 1 : 0);
   // The groups of a depthwise layer share blocks of outputs.

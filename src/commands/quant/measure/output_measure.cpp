@@ -13,6 +13,8 @@ constexpr double destroyed_db = 6;
 constexpr double tie_db = 20;
 constexpr std::uint64_t least_values = 8;  // for a channel to have an SNR
 constexpr std::uint64_t least_rows = 4;
+/// So few channels are fields, such as a box and a score, and each of them matters.
+constexpr std::size_t most_fields = 16;
 /// A probability that stays this far below the largest says "no" at any precision.
 constexpr float negligible_share = 0.05F;
 
@@ -72,7 +74,7 @@ std::vector<ChannelMeasure> channels_along(const Tensor& exact, const Tensor& ot
         const auto got = elements<float>(other)[i];
         const double error = got - value;
         if (std::isfinite(error))
-          channel += {{static_cast<double>(value) * value, error * error}, 1, {value, value}, {got, got}};
+          channel += {{static_cast<double>(value) * value, error * error}, 1, {value, value}, {got, got}, value};
       }
     }
   }
@@ -89,7 +91,7 @@ ChannelMeasure total_of(std::span<const ChannelMeasure> channels) {
 
 std::vector<ChannelMeasure> those_that_count(std::vector<ChannelMeasure> channels) {
   const auto all = total_of(channels);
-  const bool are_probabilities = all.exact[0] >= 0 && all.exact[1] <= 1;
+  const bool are_probabilities = all.exact[0] >= -negligible_share && all.exact[1] <= 1 + negligible_share;
   std::erase_if(channels, [&](const ChannelMeasure& channel) {
     return channel.count < least_values ||
            peak_of(channel) <= (are_probabilities ? negligible_share * peak_of(all) : 0);
@@ -114,6 +116,23 @@ std::string dead_channels(const std::vector<ChannelMeasure>& all) {
                      dead == 1 ? "varies" : "vary");
 }
 
+/// A field that is mostly noise, or of values far from zero, one whose variation is.
+std::string lost_field(const std::vector<ChannelMeasure>& fields, bool are_offset) {
+  const auto telling_spread = std::min(peak_of(total_of(fields)), 1.0F) / 2;
+  for (std::size_t i = 0; i < fields.size() && fields.size() <= most_fields; ++i) {
+    const auto& field = fields[i];
+    auto noise = field.noise;
+    if (are_offset) noise.signal -= field.sum * field.sum / static_cast<double>(field.count);
+    const bool tells = field.count >= least_values * (are_offset ? 1 : least_values) &&
+                       field.exact[1] - field.exact[0] >= (are_offset ? 1e-5F * peak_of(field) : telling_spread);
+    if (tells && noise.decibels() < destroyed_db) {
+      return fmt::format("channel {} of {} has {:.1f} dB{}", i, fields.size(), noise.decibels(),
+                         are_offset ? " about its mean" : "");
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Noise noise_by_element(const Tensor& exact, const Tensor& other, double& max_abs_error) {
@@ -131,6 +150,7 @@ Noise noise_by_element(const Tensor& exact, const Tensor& other, double& max_abs
 void ChannelMeasure::operator+=(const ChannelMeasure& more) {
   noise += more.noise;
   count += more.count;
+  sum += more.sum;
   exact = {std::min(exact[0], more.exact[0]), std::max(exact[1], more.exact[1])};
   other = {std::min(other[0], more.other[0]), std::max(other[1], more.other[1])};
 }
@@ -145,17 +165,21 @@ OutputMeasure OutputMeasure::of(const Value& exact, const Value& other) {
       measure.noise += noise_by_element(wanted, got, measure.max_abs_error);
       measure.top1 += top1_agreement(wanted, got);
     } else if (wanted.type.dtype != DType::string) {
-      for (std::size_t n = 0; n < wanted.type.count(); ++n)
+      for (std::size_t n = 0; n < wanted.type.count(); ++n) {
         measure.equal += {wanted.number(n) == got.number(n) ? 1U : 0U, 1};
+        const auto value = static_cast<float>(wanted.number(n));
+        const auto theirs = static_cast<float>(got.number(n));
+        measure.integers += {.exact = {value, value}, .other = {theirs, theirs}};
+      }
     }
   }
   const auto* wanted = exact.tensor();
-  if (wanted == nullptr || wanted->type.dtype != DType::f32 || wanted->type.count() < 2) return measure;
+  if (wanted == nullptr || wanted->type.dtype != DType::f32 || wanted->type.count() == 0) return measure;
   const auto& got = other.tensors[0];
   const auto& shape = wanted->type.shape;
   if (const auto axis = class_axis(shape)) measure.centred = centred_noise(*wanted, got, *axis);
-  if (shape.size() > 2) measure.channels[0] = channels_along(*wanted, got, 1);
-  measure.channels[1] = channels_along(*wanted, got, shape.size() - 1);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    measure.channels.push_back(channels_along(*wanted, got, axis));
   return measure;
 }
 
@@ -166,7 +190,9 @@ void OutputMeasure::operator+=(const OutputMeasure& more) {
   top1 += more.top1;
   equal += more.equal;
   reshaped += more.reshaped;
-  for (std::size_t axis = 0; axis < channels.size(); ++axis) {
+  integers += more.integers;
+  channels.resize(std::max(channels.size(), more.channels.size()));
+  for (std::size_t axis = 0; axis < more.channels.size(); ++axis) {
     auto& own = channels.at(axis);
     own.resize(std::max(own.size(), more.channels.at(axis).size()));
     for (std::size_t i = 0; const auto& channel : more.channels.at(axis)) own[i++] += channel;
@@ -207,6 +233,15 @@ std::string OutputMeasure::destruction() const {
   if (decibels < destroyed_db) return fmt::format("its SNR is {:.1f} dB{}", decibels, aspect);
   if (decibels < tie_db && top1.whole >= least_rows && 2 * top1.part < top1.whole)
     return fmt::format("its top-1 class is the float model's in only {} of {}", top1.part, counted(top1.whole, "row"));
+  for (std::size_t axis = 0; axis < channels.size(); ++axis) {
+    const auto all = total_of(channels[axis]);
+    const bool is_offset =
+        (all.exact[0] > 1 || all.exact[1] < -1) && axis == std::min<std::size_t>(1, channels.size() - 1);
+    if (auto lost = lost_field(channels[axis], is_offset); !lost.empty()) return lost;
+  }
+  const bool is_stuck = integers.other[0] == integers.other[1] && integers.exact[0] != integers.exact[1];
+  if (is_stuck && equal.whole >= least_values && equal.value() < 0.8)
+    return fmt::format("it is always {}", integers.other[0]);
   return {};
 }
 

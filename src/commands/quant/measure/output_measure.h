@@ -33,6 +33,7 @@ struct ChannelMeasure {
   std::uint64_t count = 0;
   std::array<float, 2> exact{HUGE_VALF, -HUGE_VALF};  // the least and the most
   std::array<float, 2> other{HUGE_VALF, -HUGE_VALF};
+  double sum = 0;  // of the exact values
 
   void operator+=(const ChannelMeasure& more);
 };
@@ -46,8 +47,9 @@ struct Quality {
 struct OutputMeasure {
   Noise noise;
   Noise centred;  // with each row's mean taken off, which says nothing in logits
-  /// Along the second axis and along the last, since either may hold the channels.
-  std::array<std::vector<ChannelMeasure>, 2> channels;
+  /// Along each axis, since any may hold the channels.
+  std::vector<std::vector<ChannelMeasure>> channels;
+  ChannelMeasure integers;  // all elements, if it holds no floats
   double max_abs_error = 0;
   Share top1;                  // rows whose largest score is at the float run's place, if it looks like a classifier's
   Share equal;                 // elements, if it holds no floats
@@ -57,7 +59,7 @@ struct OutputMeasure {
   void operator+=(const OutputMeasure& more);
 
   std::optional<double> centred_db() const;
-  /// That of the median channel, along the axis where it is lower.
+  /// That of the median channel, along the axis where it is lowest.
   std::optional<double> channel_db() const;
   /// The lowest of its SNRs.
   Quality quality() const;

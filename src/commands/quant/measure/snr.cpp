@@ -36,10 +36,11 @@ std::map<EdgeId, EdgeId> twins_of(const Net& net) {
     if (found == by_name.end() || net.original->edges[found->second].type != edge.type) continue;
     // A quantizer drops a Relu or a Clip that the range implies, and may keep the name of its input.
     const auto& readers = net.original->edges[found->second].readers;
-    const auto is_clamp = [](const Net& own, std::size_t reader) { return own.layers[reader].kind == Kind::clamp; };
-    const bool is_dropped =
-        readers.size() == 1 && is_clamp(*net.original, readers[0]) && edge.is_rounded() &&
-        std::ranges::none_of(edge.readers, [&](std::size_t reader) { return is_clamp(net, reader); });
+    const auto has_no_negatives = [](const Given::Format& own) {
+      return own.zero == Format::of_width(own.bits, own.is_signed).low;
+    };
+    const bool is_dropped = readers.size() == 1 && net.original->layers[readers[0]].kind == Kind::clamp &&
+                            edge.is_rounded() && has_no_negatives(edge.given.formats[0]);
     twins[layer.outputs[0]] = is_dropped ? net.original->layers[readers[0]].outputs[0] : found->second;
   }
   for (auto [id, twin] : std::views::zip(net.outputs, net.original->outputs)) {

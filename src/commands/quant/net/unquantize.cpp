@@ -4,6 +4,7 @@
 
 #include "commands/quant/net/ops.h"
 #include "onnx/graph/builder.h"
+#include "onnx/plan/tracer.h"
 
 namespace opsieve::quant {
 namespace {
@@ -67,14 +68,16 @@ bool for_each_format(const TensorType& type, const Given& given, const Visit& vi
 
 class Unquantizer {
  public:
-  explicit Unquantizer(const Model& model) : model_(model), builder_(default_opset(model)) {
-    for (const auto& value : model.values) builder_.reserve_name(value.name);
+  Unquantizer(const ResolvedModel& resolved, Evaluator& reference)
+      : model_(*resolved.model), facts_(resolved.facts), tracer_(resolved, reference), builder_(default_opset(model_)) {
+    for (const auto& value : model_.values) builder_.reserve_name(value.name);
   }
 
   Unquantized run() && {
     for (const auto id : model_.inputs) builder_.add_input(names_[id] = value(id).name, value(id).declared);
     for (const auto& node : model_.nodes) {
-      if (node.op == "Constant" || fold(node) || quantize(node) || dequantize(node) || move(node) || compute(node))
+      if (node.op == "Constant" || fold(node) || quantize(node) || dequantize(node) || move(node) || clip(node) ||
+          compute(node))
         continue;
       copy(node, no_value);
     }
@@ -97,10 +100,17 @@ class Unquantizer {
                                                         : std::nullopt;
   }
 
+  /// A scale, a zero point or a bound, which an exporter may have spelt with several nodes.
+  std::optional<Tensor> setting(ValueId id) {
+    if (id == no_value || !facts_[id].constant) return std::nullopt;
+    const auto feed = tracer_.feed(id);
+    return feed ? std::optional(feed->value().tensors.at(0).owned()) : std::nullopt;
+  }
+
   /// From the scale in `slot` and the zero point after it. No formats unless both are constant, and plain integers.
-  Given given_at(const Node& node, std::size_t slot, DType dtype, std::int64_t axis) const {
-    const auto scales = constant(node.input(slot));
-    const auto zeros = constant(node.input(slot + 1));
+  Given given_at(const Node& node, std::size_t slot, DType dtype, std::int64_t axis) {
+    const auto scales = setting(node.input(slot));
+    const auto zeros = setting(node.input(slot + 1));
     if (zeros) dtype = zeros->type.dtype;
     const auto category = info(dtype).category;
     if (!scales || scales->type.dtype != DType::f32 || scales->type.shape.size() > 1 ||
@@ -129,7 +139,7 @@ class Unquantizer {
   }
 
   /// The format of a QuantizeLinear's or a DequantizeLinear's codes.
-  Given given_of(const Node& node) const {
+  Given given_of(const Node& node) {
     const auto data = constant(node.input(0));
     auto axis = node.int_attribute("axis", 1);
     if (axis < 0 && data) axis += std::ssize(data->type.shape);
@@ -180,16 +190,29 @@ class Unquantizer {
     return name;
   }
 
-  /// Exporters share constants through Identity, and cast zero points.
+  /// Exporters share weights through Identity.
   bool fold(const Node& node) {
-    const auto data = node.op == "Identity" || node.op == "Cast" ? constant(node.input(0)) : std::nullopt;
-    if (!data) return false;
-    const auto dtype = node.op == "Cast" ? static_cast<DType>(node.int_attribute("to", 0)) : data->type.dtype;
-    const bool is_zero_point = (dtype == DType::u8 || dtype == DType::i8) && data->type.shape.size() < 2;
-    if (dtype != data->type.dtype && !is_zero_point) return false;
-    std::vector<double> numbers;
-    for (std::size_t i = 0; is_zero_point && i < data->type.count(); ++i) numbers.push_back(data->number(i));
-    folded_[node.outputs[0]] = is_zero_point ? Tensor::of_numbers({dtype, data->type.shape}, numbers) : *data;
+    const auto data = node.op == "Identity" ? constant(node.input(0)) : std::nullopt;
+    if (data) folded_[node.outputs[0]] = *data;
+    return data.has_value();
+  }
+
+  /// A Clip of codes is one of what they stand for, between whole steps.
+  bool clip(const Node& node) {
+    if (node.op != "Clip" || !reals_.contains(node.input(0))) return false;
+    std::vector inputs{reals_[node.input(0)]};
+    const auto given = givens_.at(inputs[0]);
+    for (std::size_t slot = 1; slot < node.slot_count; ++slot) {
+      const auto bound = setting(node.input(slot));
+      if (node.input(slot) != no_value && !bound) return false;
+      const auto real =
+          bound ? static_cast<float>(bound->number(0) - given.formats[0].zero) * given.formats[0].scale : 0;
+      inputs.push_back(bound ? builder_.add_constant(node.name + "_bound", copy_to_tensor<float>({}, std::array{real}))
+                             : "");
+    }
+    const auto name = float_name(node.outputs[0]);
+    builder_.add_node("Clip", node.name, inputs, name);
+    givens_[reals_[node.outputs[0]] = name] = given;
     return true;
   }
 
@@ -272,7 +295,7 @@ class Unquantizer {
     }
     const auto& real = reals_[node.input(0)];
     const auto mode = node.string_attribute("mode");
-    const auto padding = constant(node.input(2));
+    const auto padding = setting(node.input(2));
     const bool pads_zeros = (padding ? padding->number(0) : 0) == givens_.at(real).formats[0].zero;
     const bool picks = std::ranges::contains(picking_ops, node.op) && mode != "linear" && mode != "cubic" &&
                        (node.op != "Pad" || pads_zeros);
@@ -338,6 +361,8 @@ class Unquantizer {
   }
 
   const Model& model_;
+  const std::vector<Fact>& facts_;
+  Tracer tracer_;
   GraphBuilder builder_;
   Givens givens_;
   std::map<ValueId, std::string> names_;  // of the values that the new model has
@@ -353,6 +378,8 @@ bool is_quantized(const Model& model) {
   });
 }
 
-Unquantized unquantize(const Model& model) { return Unquantizer(model).run(); }
+Unquantized unquantize(const ResolvedModel& resolved, Evaluator& reference) {
+  return Unquantizer(resolved, reference).run();
+}
 
 }  // namespace opsieve::quant

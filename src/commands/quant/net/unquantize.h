@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/quant/net/net.h"
+#include "onnx/plan/evaluator.h"
 
 namespace opsieve::quant {
 
@@ -14,6 +15,6 @@ bool is_quantized(const Model& model);
 
 /// It reads QDQ and operator form. What has no such reading, such as blocks or dynamic quantization, stays
 /// as the nodes that it was. Throws UserError.
-Unquantized unquantize(const Model& model);
+Unquantized unquantize(const ResolvedModel& resolved, Evaluator& reference);
 
 }  // namespace opsieve::quant

@@ -4,7 +4,18 @@
 
 #include <ranges>
 
+#include "commands/quant/net/ops.h"
+
 namespace opsieve::quant {
+
+bool gives_classes(const Net& net, EdgeId output) {
+  const auto& edge = net.edges[output];
+  if (edge.producer == no_layer || is_float(edge.type.dtype)) return false;
+  const auto& layer = net.layers[edge.producer];
+  const bool passes_on = layer.op == "Cast" || std::ranges::contains(reshaping_ops, layer.op);
+  return edge.type.dtype == DType::boolean || layer.op.starts_with("ArgM") ||
+         (passes_on && gives_classes(net, layer.inputs.at(0)));
+}
 
 std::optional<Verdict> failed_gate(const Net& net, const Measures& measures, const Gates& gates) {
   const auto mismatch = [&](std::string message, const char* difference) {
@@ -26,9 +37,15 @@ std::optional<Verdict> failed_gate(const Net& net, const Measures& measures, con
     const auto& name = net.edges[id].name;
     if (const auto why = output.destruction(); !why.empty())
       return mismatch(fmt::format("quantization destroys '{}': {}", name, why), "an output is destroyed");
-    if (gates.min_top1 && output.top1.value() < *gates.min_top1) {
+    const auto top1 = gives_classes(net, id) ? output.equal : output.top1;
+    if (gives_classes(net, id) && top1.whole >= 4 && top1.value() < 0.5) {
+      return mismatch(fmt::format("quantization destroys '{}': only {} of its {} values are the float model's", name,
+                                  top1.part, top1.whole),
+                      "an output is destroyed");
+    }
+    if (gates.min_top1 && top1.value() < *gates.min_top1) {
       return mismatch(fmt::format("the top-1 agreement of '{}' is {:.4g}%, below the minimum of {:g}%", name,
-                                  100 * output.top1.value(), 100 * *gates.min_top1),
+                                  100 * top1.value(), 100 * *gates.min_top1),
                       "the top-1 agreement is below the minimum");
     }
   }

@@ -129,7 +129,8 @@ void ModelStages::apply_gates(const QuantizedNet& quantized, Mode mode, const Me
         "in float its outputs are all zero, or are not finite floats, so they have no SNR; give other samples, "
         "or end the model at its scores");
   }
-  if (gates.min_top1 && measures.top1().whole == 0) {
+  const auto has_classes = [this](EdgeId id) { return gives_classes(fused_, id); };
+  if (gates.min_top1 && measures.top1().whole == 0 && std::ranges::none_of(fused_.outputs, has_classes)) {
     return conclude(verdict, Status::unjudged,
                     "--min-top1 needs an output with one row of scores for each image, and it has none");
   }

@@ -100,16 +100,25 @@ class ModeTask final : public engine::Task {
   /// Ties add no noise to speak of. If its outputs are worse all the same, the whole has a fault that no part shows.
   void hold_to_gates(const Measures& own, Verdict& match) const {
     constexpr double most_loss_db = 6;
+    constexpr std::uint64_t least_values = 16;  // for the largest error to be no matter of luck
     const auto& net = *mode_.quantized->net;
     const bool only_ties = match.metrics.severity.value_or(Severity()).error == 0 &&
                            match.metrics.severity.value_or(Severity()).not_finite == 0;
     if (!only_ties || mode_.verdict.status != Status::pass) return;
     auto failure = failed_gate(net, own, plan_.settings.gates);
-    if (!failure && (!net.is_prequantized || net.original) && own.judged_db() < mode_.judged_db - most_loss_db) {
-      failure = Verdict{
-          .message = fmt::format("the SNR is {:.1f} dB, and the simulator's {:.1f}", own.judged_db(), mode_.judged_db),
-          .difference = Difference::in_values("bits"),
-          .metrics = {.severity = Severity::of_snr(own.judged_db())}};
+    const auto& ours = mode_.verdict.metrics;
+    const auto largest = std::ranges::max(own.outputs, {}, &OutputMeasure::max_abs_error).max_abs_error;
+    const bool is_worse =
+        own.judged_db() < mode_.judged_db - most_loss_db ||
+        own.pooled().decibels() < ours.snr_db.value_or(0) - most_loss_db ||
+        (matcher_->details().compared_values >= least_values && largest > 3 * ours.max_abs_error.value_or(largest));
+    if (!failure && (!net.is_prequantized || net.original) && is_worse) {
+      failure =
+          Verdict{.message = fmt::format(
+                      "the SNR is {:.1f} dB and the largest error {:.3g}, against the simulator's {:.1f} and {:.3g}",
+                      own.pooled().decibels(), largest, ours.snr_db.value_or(0), ours.max_abs_error.value_or(0)),
+                  .difference = Difference::in_values("bits"),
+                  .metrics = {.severity = Severity::of_snr(own.judged_db())}};
     }
     if (!failure) return;
     match.status = Status::mismatch;

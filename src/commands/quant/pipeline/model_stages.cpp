@@ -210,6 +210,20 @@ void ModelStages::add_placement(const Net& net, const Target& target, const Plac
     return conclude(verdict, Status::unjudged,
                     fmt::format("nothing of it runs on the target {}{}", target.name, example));
   }
+  const auto multiplies = [](const Layer& layer) {
+    return layer.op.starts_with("Conv") || layer.op == "Gemm" || layer.op.starts_with("MatMul");
+  };
+  const auto first = std::ranges::find_if(net.layers, multiplies);
+  const auto is_tested = [&](const Layer& layer) {
+    return multiplies(layer) && placement.on_target(static_cast<std::size_t>(&layer - net.layers.data()));
+  };
+  if (net.is_prequantized && first != net.layers.end() && std::ranges::none_of(net.layers, is_tested)) {
+    return conclude(
+        verdict, Status::unjudged,
+        fmt::format("none of its convolutions and matrix products runs on the target {}; '{}' is on the CPU because {}",
+                    target.name, first->name,
+                    placement.cpu_reasons[static_cast<std::size_t>(first - net.layers.begin())]));
+  }
   if (!settings_.stages.estimates || !target.speed.missing().empty()) return;
   enter("estimate", finding);
   const auto& estimate = finding.details.estimate.emplace(estimate_speed(net, target, placement, widths));

@@ -140,7 +140,7 @@ class QuantCommand final : public engine::Command {
           throw UserError("it is not quantized, so --float means nothing for it", "drop --float");
         return;
       }
-      auto [bytes, givens] = unquantize(*model.resolved.model);
+      auto [bytes, givens] = unquantize(model.resolved, reference);
       const auto path = scratch_.path() / fmt::format("{}/model.onnx", index);
       fs::create_directory(path.parent_path());
       write_file(path, bytes);

@@ -41,8 +41,6 @@ std::vector<Trial> trials_for(const Target& target, const QuantizerOptions& type
     trials.push_back(free);
   }
   if (mode == Mode::scaled) trials.emplace_back(with(free, "--mode hwbi", [](auto&) {})).mode = Mode::hwbi;
-  // Mixing has chosen the widths already.
-  if (typed.activations.is_mixed() || typed.weights.is_mixed()) return trials;
 
   const auto activations = wider(typed.activations, target.activations);
   const auto weights = wider(typed.weights, target.weights);
@@ -58,6 +56,8 @@ std::vector<Trial> trials_for(const Target& target, const QuantizerOptions& type
     trials.push_back(with(plain, fmt::format("--output-bits {}", activations),
                           [&](auto& options) { options.output_bits = activations; }));
   }
+  // Mixing has chosen the other widths already.
+  if (typed.activations.is_mixed() || typed.weights.is_mixed()) return trials;
   if (weights > 0 && weights <= 8) trials.push_back(with_weights(plain));
   if (activations > 0)
     trials.append_range(std::array{with_activations(plain, activations), with_activations(free, activations)});
@@ -69,6 +69,8 @@ std::vector<Trial> trials_for(const Target& target, const QuantizerOptions& type
 
 std::string advice_of(std::span<const Remedy> tried, double wanted_db) {
   const auto effect = [](const Remedy& remedy) {
+    // A few channels that come back hardly move the SNR.
+    if (remedy.works && remedy.gain_db < 1) return remedy.options + " passes";
     return fmt::format("{} gives {:.1f} dB ({:+.1f}{})", remedy.options, remedy.snr_db, remedy.gain_db,
                        remedy.top1_agreement ? fmt::format(", top-1 {:.0f}%", 100 * *remedy.top1_agreement) : "");
   };

@@ -32,7 +32,7 @@ std::string rate(std::optional<double> share) {
 }
 
 std::string clipping(const LayerRow& layer) {
-  return std::isfinite(layer.clipping_rate) ? fmt::format("{:.2g}%", layer.clipping_rate * 100) : "-";
+  return std::isfinite(layer.clipping_rate) ? fmt::format("{:.3g}%", layer.clipping_rate * 100) : "-";
 }
 
 std::string snr_text(const ModeRow& row) {

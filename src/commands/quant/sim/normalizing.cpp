@@ -1,6 +1,7 @@
 #include "commands/quant/sim/normalizing.h"
 
 #include "commands/quant/net/lower.h"
+#include "commands/quant/sim/litert_softmax.h"
 
 namespace opsieve::quant {
 namespace {
@@ -31,6 +32,7 @@ Tensor by_rows(const Tensor& codes, const Work& work) {
 }  // namespace
 
 Tensor integer_softmax(const Tensor& codes, const Format& input, const Format& output, const Arithmetic& arithmetic) {
+  if (!arithmetic.by_table && LitertSoftmax::takes(input, output)) return by_rows(codes, LitertSoftmax(input, output));
   std::vector<std::int64_t> table;
   for (Code distance = 0; distance <= input.high - input.low; ++distance)
     table.push_back(in_fixed_point(std::exp(-distance * static_cast<double>(input.scale)), exp_bits));

@@ -37,7 +37,7 @@ const Json& built_in() {
       "scale": "multiplier_shift", "rounding": "half_away", "double_rounding": true,
       "arithmetic": {
         "Add": {"headroom_bits": 20}, "Sub": {"headroom_bits": 20},
-        "LeakyRelu": {"by_table": false}, "HardSwish": {"by_table": false},
+        "LeakyRelu": {"by_table": false}, "HardSwish": {"by_table": false}, "Softmax": {"by_table": false},
         "AveragePool": {"divides": true}, "GlobalAveragePool": {"divides": true},
         "Resize": {"divides": true, "by_table": false}, "Gemm": {"double_rounding": false}
       },
@@ -46,7 +46,8 @@ const Json& built_in() {
       "fuse_tables": false, "tflite": true,
       "ops": ["Add", "AveragePool", "BatchNormalization", "Clip", "Concat", "Conv", "ConvTranspose", "Dropout", "Flatten",
               "Gemm", "GlobalAveragePool", "HardSwish", "Identity", "LeakyRelu", "MatMul", "MaxPool", "Mul", "PRelu", "Pad",
-              "Relu", "Reshape", "Resize", "Sigmoid", "Slice", "Split", "Squeeze", "Sub", "Tanh", "Transpose", "Unsqueeze"]
+              "Relu", "Reshape", "Resize", "Sigmoid", "Slice", "Softmax", "Split", "Squeeze", "Sub", "Tanh", "Transpose",
+              "Unsqueeze"]
     },
     "tosa": {
       "extends": "int8",
@@ -123,6 +124,25 @@ void check_op(const std::string& target, const char* key, const std::string& op,
   const auto close = nearest(op, known);
   mistakes.push_back(fmt::format("target '{}': '{}' names '{}', which the simulator has no integer form of; {}", target,
                                  key, op, close ? "did you mean '" + *close + "'?" : "leave it out"));
+}
+
+/// Keys that the op would ignore.
+void check_keys_of(const std::string& target, const std::string& op, const Json& keys,
+                   std::vector<std::string>& mistakes) {
+  const std::map<std::string, std::vector<std::string>> takers{
+      {"headroom_bits", {"Add", "Sub"}},
+      {"divides", {"AveragePool", "GlobalAveragePool", "Resize", "Upsample"}},
+      {"by_table", {"LeakyRelu", "HardSwish", "Softmax", "Resize", "Upsample"}}};
+  for (const auto& [key, ops] : takers) {
+    if (keys.contains(key) && !std::ranges::contains(ops, op))
+      mistakes.push_back(
+          fmt::format("target '{}': '{}' means nothing for {}; it is for {}", target, key, op, fmt::join(ops, ", ")));
+  }
+}
+
+bool has_own_scale(const std::string& op) {
+  return op != "Relu" && op != "Clip" && !op.ends_with("MaxPool") && !std::ranges::contains(reshaping_ops, op) &&
+         !std::ranges::contains(picking_ops, op);
 }
 
 }  // namespace
@@ -224,10 +244,16 @@ std::vector<std::string> Targets::mistakes() const {
       for (const std::string op : own.value(key, Json::array())) check_op(name, key, op, found);
     }
     const auto exceptions = own.value("arithmetic", Json::object());
-    for (const auto& [op, unused] : exceptions.items()) check_op(name, "arithmetic", op, found);
+    for (const auto& [op, keys] : exceptions.items()) {
+      check_op(name, "arithmetic", op, found);
+      check_keys_of(name, op, keys, found);
+    }
     const auto ranges = own.value("fixed_ranges", Json::object());
     for (const auto& [op, range] : ranges.items()) {
       check_op(name, "fixed_ranges", op, found);
+      if (!has_own_scale(op))
+        found.push_back(
+            fmt::format("target '{}': {} shares the scale of the layer before it, so fix that one's range", name, op));
       if (range.size() != 2 || range[0] > 0 || range[1] < 0 || range[0] == range[1])
         found.push_back(
             fmt::format("target '{}': the fixed range of {} must reach from 0 or less to 0 or more", name, op));

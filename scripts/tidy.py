@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CLANG_TIDY = ROOT / ".deps/cpp/bin/clang-tidy"
 PASSED = ROOT / ".deps/tidy-passed"
 COMMANDS = ROOT / "build/tidy"
+PRECOMPILED = COMMANDS / "precompiled.pch"
 
 
 def toolchain_arguments(compiler: str) -> list[str]:
@@ -21,8 +22,21 @@ def toolchain_arguments(compiler: str) -> list[str]:
     def ask(option: str) -> str:
         return subprocess.run([compiler, option], capture_output=True, text=True, check=True).stdout.strip()
 
-    flags = [f"--gcc-install-dir={Path(ask('-print-libgcc-file-name')).parent}", f"--sysroot={ask('-print-sysroot')}"]
-    return [f"--extra-arg={flag}" for flag in [*flags, "-w"]]
+    return [
+        f"--gcc-install-dir={Path(ask('-print-libgcc-file-name')).parent}",
+        f"--sysroot={ask('-print-sysroot')}",
+        "-w",
+    ]
+
+
+def precompile(entry: dict[str, str], arguments: list[str]) -> None:
+    """Clang cannot read GCC's precompiled header. Its own saves a third of the time."""
+    words = shlex.split(entry["command"])
+    flags = words[1 : words.index("-Winvalid-pch")]
+    header = words[words.index("-include") + 1]
+    (clang,) = CLANG_TIDY.parent.glob("clang++-*")
+    output = ["-fpch-instantiate-templates", "-x", "c++-header", header, "-o", str(PRECOMPILED)]
+    subprocess.run([str(clang), *flags, *arguments, *output], check=True)
 
 
 def sources_of(entry: dict[str, str]) -> list[Path]:
@@ -44,11 +58,18 @@ def state_of(entry: dict[str, str]) -> str:
     return digest.hexdigest()
 
 
-def passes(entry: dict[str, str], arguments: list[str]) -> bool:
+def passes(entry: dict[str, str], flags: list[str]) -> bool:
     stamp = PASSED / state_of(entry)
     if stamp.exists():
         return True
-    command = [str(CLANG_TIDY), "--quiet", "-p", str(COMMANDS), *arguments, entry["file"]]
+    command = [
+        str(CLANG_TIDY),
+        "--quiet",
+        "-p",
+        str(COMMANDS),
+        *(f"--extra-arg={flag}" for flag in flags),
+        entry["file"],
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()
@@ -59,18 +80,20 @@ def passes(entry: dict[str, str], arguments: list[str]) -> bool:
 
 def main() -> int:
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    entries = [entry for entry in entries if sources_of(entry)]
-    # GCC's precompiled header is not clang's, and each batch must compile without it anyway.
-    for entry in entries:
-        entry["command"] = re.sub(r" -Winvalid-pch| -include \S*cmake_pch.hxx", "", entry["command"])
     PASSED.mkdir(exist_ok=True)
     COMMANDS.mkdir(exist_ok=True)
-    (COMMANDS / "compile_commands.json").write_text(json.dumps(entries))
     arguments = toolchain_arguments(shlex.split(entries[0]["command"])[0])
+    precompile(next(entry for entry in entries if entry["file"].endswith("/precompiled.cpp")), arguments)
+    entries = [entry for entry in entries if sources_of(entry)]
+    with_header = {entry["file"] for entry in entries if "cmake_pch.hxx" in entry["command"]}
+    for entry in entries:
+        entry["command"] = re.sub(r" -Winvalid-pch| -include \S*cmake_pch.hxx", "", entry["command"])
+    (COMMANDS / "compile_commands.json").write_text(json.dumps(entries))
     wanted = [Path(path).resolve() for path in sys.argv[2:]] or [ROOT]
     entries = [entry for entry in entries if any(f.is_relative_to(w) for f in sources_of(entry) for w in wanted)]
+    flags = [[*arguments, *["-include-pch", str(PRECOMPILED)] * (entry["file"] in with_header)] for entry in entries]
     with ThreadPoolExecutor(int(sys.argv[1])) as pool:
-        results = list(pool.map(lambda entry: passes(entry, arguments), entries))
+        results = list(pool.map(passes, entries, flags))
     print(f"clang-tidy: {sum(results)} of {len(results)} batches are clean")
     return 0 if all(results) else 1
 

@@ -157,6 +157,7 @@ def test_a_pt2_file_runs_and_code_in_one_does_not(opsieve):
     assert "is a PyTorch graph" in run(opsieve, "ops", "good.pt2", "-b", "openvino").stderr
 
 
+@pytest.mark.full
 def test_fuzz_finds_a_fault_that_needs_strides(opsieve):
     write(opsieve, "faults.py", FAULTS)
     outcome = run(opsieve, "fuzz", "-b", "torch:backend=faults.py:backend", "-k", "tanh", "--count", "40", "-o", "out")

@@ -45,6 +45,7 @@ def test_a_list_s_dialect_is_obeyed_and_a_failure_to_lower_is_the_export_s(opsie
     assert "is in none" in run(opsieve, "models", "nets.py:plain", "-b", "iree:dialect=list").stderr
 
 
+@pytest.mark.full
 def test_a_toolchain_gets_a_pt2_file_that_restores_the_strides(opsieve):
     write(opsieve, "nets.py", NETS)
     write(

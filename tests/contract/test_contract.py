@@ -290,7 +290,7 @@ def test_one_sample_stands_for_a_stored_cause(command):
     command.plant("error", *BOTH)
     command.run()
     command.reached()
-    assert command.run().summary["cached"] == 1
+    assert command.run("--reproducers=never").summary["cached"] == 1
     assert len(command.reached()) == 1
 
 

@@ -136,7 +136,7 @@ def test_with_a_tie_accepted_a_fault_in_any_one_layer_is_named(opsieve):
     assert planted(others[-1]["tensor"], "--expect", "known.jsonc").code == 1
     assert len(others) >= 4
     for layer in others:
-        run = planted(layer["tensor"], "--accept-ties", "--reproducers", "failure")
+        run = planted(layer["tensor"], "--accept-ties")
         found = run.result()["details"]["bit_true"]
         assert (run.code, found["layer"]) == (1, layer["name"])
         assert [own["name"] for own in found["layers"] if own["verdict"] == "wrong"] == [layer["name"]]

@@ -42,6 +42,7 @@ OPS = {
     **{op: lambda g, op=op: g(op, "x") for op in ("Relu", "LeakyRelu", "Sigmoid", "Tanh", "HardSwish")},
     "wide_hard_swish": lambda g: g("HardSwish", g("Conv", "x", g.normal(5, 6, 3, 3))),
     **{f"softmax_{gain}": lambda g, gain=gain: g("Softmax", g("Mul", "x", gain), axis=3) for gain in (0.7, 3.0, 9.0)},
+    "softmax_long": lambda g: g("Softmax", g("Mul", g("Reshape", "x", [4, -1]), 3.0), axis=1),
     "clip": lambda g: g("Clip", "x", -0.3, 1.7),
     "prelu": lambda g: g("PRelu", "x", g.normal(6, 1, 1)),
     "max_pool": lambda g: g("MaxPool", "x", **WINDOW),
@@ -161,9 +162,12 @@ def test_a_reproducer_runs_on_litert_without_opsieve(opsieve):
 
 
 def test_what_other_tools_may_write_is_within_a_step_of_onnx_runtime(tmp_path):
-    g = Graph(x=(2, 4, 5, 6))
+    g = Graph(opset=20, x=(2, 4, 5, 6))
     x = rounded(g, "x")
     results = [
+        g("HardSigmoid", x, alpha=0.31),
+        g("Gelu", x),
+        g("Gelu", x, approximate="tanh"),
         g("ConvTranspose", x, int8_weights(g, 4, 3, 2, 2, axis=1), g.normal(3), strides=[2, 2]),
         g("ConvTranspose", x, int8_weights(g, 4, 3, 4, 4, axis=1), strides=[2, 2], pads=[1] * 4),
         g(

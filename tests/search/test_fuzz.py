@@ -122,6 +122,7 @@ def test_a_later_run_goes_on_where_the_last_one_stopped(opsieve):
     )
 
 
+@pytest.mark.full
 def test_the_causes_of_selected_seeds_stay_until_they_are_fixed(opsieve):
     first = fuzz(opsieve, "-k", "rms_norm", "--count", "400")
     assert findings(first)

@@ -50,6 +50,7 @@ WRITERS: dict[str, Callable[[Graph, Node], None]] = {
     **dict.fromkeys(elementwise.BINARY, elementwise.binary),
     **dict.fromkeys(elementwise.UNARY, elementwise.unary),
     **dict.fromkeys(CLAMPS, elementwise.clamp),
+    **dict.fromkeys(("HardSigmoid", "Gelu"), elementwise.float_function),
     "Softmax": elementwise.softmax,
     **dict.fromkeys(("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"), pooling.pool),
     "Resize": resize.resize,

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from opsieve.litert.flatbuffer import Quantization
 from opsieve.litert.graph import Value, permuted, plain
 from opsieve.litert.results import clamped, computed, define, result_of
@@ -86,3 +88,18 @@ def softmax(graph: Graph, node: Node) -> None:
         "SOFTMAX", [operand if to else graph.converted(operand, None)], operand.shape, to, beta=1.0
     )
     graph.values[node.outputs[0]] = Value(graph.reshaped(tensor, permuted(shape, order)), order)
+
+
+def float_function(graph: Graph, node: Node) -> None:
+    """HardSigmoid or Gelu, which the target leaves on the CPU."""
+    order = common_order(graph, node)
+    tensor = graph.converted(graph.operand(node.inputs[0], order), None)
+    if node.op == "Gelu":
+        is_approximate = node.attributes.get("approximate") == "tanh"
+        tensor = graph.add("GELU", [tensor], tensor.shape, approximate=is_approximate)
+    else:
+        slope, middle = node.attributes.get("alpha", 0.2), node.attributes.get("beta", 0.5)
+        for operator, number in (("MUL", slope), ("ADD", middle), ("MAXIMUM", 0), ("MINIMUM", 1)):
+            constant = graph.file.constant(f"{graph.name}/{operator}_operand", np.array([number], np.float32))
+            tensor = graph.add(operator, [tensor, constant], tensor.shape)
+    graph.values[node.outputs[0]] = Value(tensor, order)

@@ -28,6 +28,7 @@ OPERATORS = {
     "DEQUANTIZE": ("", 2),
     "FULLY_CONNECTED": ("FullyConnectedOptions", 4),
     "GATHER": ("GatherOptions", 2),
+    "GELU": ("GeluOptions", 2),
     "HARD_SWISH": ("", 1),
     "LEAKY_RELU": ("LeakyReluOptions", 2),
     "LOGISTIC": ("", 2),

@@ -49,6 +49,7 @@ class Quant final : public Subcommand {
     arguments_.settings.declare(
         grammar, {"backend", "reference", "config", "timeout", "memory", "store", "jobs", "seed", "min_snr", "dims"});
     arguments_.cluster.declare(grammar);
+    grammar.reword("--reproducers", "Write a folder that shows the first failing layer (default failure with -b)");
     grammar.example = "opsieve quant zoo/ --target int8 --calibration train/ --samples val/ --min-snr 20";
   }
 
@@ -94,6 +95,8 @@ class Quant final : public Subcommand {
   }
 
   Session& configure(const std::vector<std::string>& typed) {
+    // Without a back end no failure has a reproducer, and asking for one would only keep it from being reused.
+    if (arguments_.settings.is_typed("backend")) arguments_.settings.set_default("reproducers", "failure");
     attempt([&] {
       session_ = std::make_unique<Session>(arguments_, typed);
       settings_.run = session_->settings();

@@ -50,6 +50,7 @@ def test_a_destroyed_output_fails_and_its_culprit_comes_first(opsieve, name):
     assert run.snr() > 25
     guilty = "Gemm_y" if "logits" in name else "Concat_joined"
     assert result["details"]["layers"][0]["name"] == guilty
+    assert result["stage"] == "compare"
     assert f"the layer that destroys it is '{guilty}'" in result["message"]
 
 

@@ -116,6 +116,12 @@ def test_the_keys_of_ranges_decide_what_is_clipped(opsieve, cases):
     assert "16 bits must keep" in kneron(opsieve, knerex={"percentage": 0.99, "percentage_16b": 0.9}).text
 
 
+def test_a_failed_gate_stands_in_the_status_beside_its_remedy(opsieve, cases):
+    run = kneron(opsieve, "audio", "--min-snr", 55, mode_run={"720": True})
+    assert run.result()["details"]["remedies"]
+    assert report(opsieve, "status.csv")["audio/one"]["720/snr"] == "mismatch"
+
+
 def test_csim_matches_bits_on_the_back_end_given(opsieve, cases):
     shutil.copy(cases / "vision/one/input/net.origin.onnx", cases / "vision/one/second.origin.onnx")
     run = kneron(opsieve, "one", "-b", EXACT_ORT, module_run={"csim": True})

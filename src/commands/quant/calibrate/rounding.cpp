@@ -8,7 +8,7 @@
 namespace opsieve::quant {
 namespace {
 
-constexpr std::size_t most_tuning_samples = 32;
+constexpr std::size_t most_tuning_samples = 16;
 constexpr std::size_t patches_per_weight = 16;  // of a block
 constexpr std::size_t block_size = 64;
 constexpr int sweeps = 4;

@@ -93,7 +93,8 @@ std::string ModelStages::blame(const QuantizedNet& quantized, Mode mode, ModeRes
 }
 
 std::string ModelStages::try_remedies(const Target& target, Mode mode, ModeResult& finding) {
-  enter("remedy", finding);
+  // The result stays at the stage that failed.
+  announce("remedy");
   auto gates = settings_.gates;
   gates.min_snr = gates.min_snr.value_or(acceptable_snr);
   auto& tried = finding.details.remedies;

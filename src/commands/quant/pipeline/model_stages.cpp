@@ -72,6 +72,10 @@ ModeResult ModelStages::examine(const Target& target, Mode mode) {
 void ModelStages::enter(const char* stage, ModeResult& finding) const {
   finding.verdict.stage = stage;
   finding.details.stages.emplace_back(stage);
+  announce(stage);
+}
+
+void ModelStages::announce(const char* stage) const {
   if (settings_.verbosity.stages) listener_(Notice{.label = "Stage", .text = fmt::format("{}: {}", name_, stage)});
 }
 

@@ -67,6 +67,7 @@ class ModelStages {
   };
 
   void enter(const char* stage, ModeResult& finding) const;
+  void announce(const char* stage) const;
   void run_stages(const Target& target, Mode mode, ModeResult& finding);
   bool check_decomposition(Mode mode, ModeResult& finding);
   void load_nets();

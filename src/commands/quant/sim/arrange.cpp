@@ -47,8 +47,22 @@ std::vector<std::size_t> broadcast_places(const Shape& from, const Shape& to) {
 
 Tensor broadcast(const Tensor& tensor, const Shape& shape) {
   if (tensor.type.count() == element_count(shape)) return reshaped(tensor, shape);
-  const auto places = broadcast_places(tensor.type.shape, shape);
-  return gathered(tensor.type.dtype, shape, [&](std::size_t i) { return &tensor.bytes[places[i] * element_size]; });
+  auto from = tensor.type.shape;
+  from.insert(from.begin(), shape.size() - from.size(), 1);
+  // The last axes form a run, which either repeats one element or is copied whole.
+  const bool repeats = from.back() == 1;
+  auto outer = shape;
+  for (; !from.empty() && from.back() == (repeats ? 1 : outer.back()); from.pop_back()) outer.pop_back();
+  const auto run = count_of(shape, outer.size(), shape.size()) * element_size;
+  return Tensor::written({tensor.type.dtype, shape}, [&](std::span<std::byte> out) {
+    if (out.empty()) return;
+    for (auto* next = out.data(); const auto place : broadcast_places(from, outer)) {
+      const auto first = repeats ? element_size : run;
+      std::memcpy(next, &tensor.bytes[place * first], first);
+      for (auto done = first; done < run; done *= 2) std::memcpy(next + done, next, std::min(done, run - done));
+      next += run;
+    }
+  });
 }
 
 Tensor concatenated(std::span<const Tensor> parts, std::size_t axis, const Shape& shape) {

@@ -9,6 +9,9 @@
 
 namespace opsieve::cli {
 
+/// In seconds. A whole model can take a compiler minutes.
+inline constexpr double whole_model_timeout = 900;
+
 /// The options that the config file can set too. Each is named by its config key, such as "jobs" for -j.
 class SettingArguments {
  public:

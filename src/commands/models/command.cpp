@@ -53,8 +53,7 @@ class Models final : public Subcommand {
   }
 
   ExitCode run(const std::vector<std::string>& typed) override {
-    // A whole model can take a compiler minutes.
-    arguments_.settings.set_default("timeout", 900.0);
+    arguments_.settings.set_default("timeout", whole_model_timeout);
     Session session{arguments_, typed};
     zoo_.aim_at(session.settings().backends);
     auto exports = zoo_.frontend_settings(session.config());

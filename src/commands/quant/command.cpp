@@ -95,6 +95,7 @@ class Quant final : public Subcommand {
   }
 
   Session& configure(const std::vector<std::string>& typed) {
+    arguments_.settings.set_default("timeout", whole_model_timeout);
     // Without a back end no failure has a reproducer, and asking for one would only keep it from being reused.
     if (arguments_.settings.is_typed("backend")) arguments_.settings.set_default("reproducers", "failure");
     attempt([&] {

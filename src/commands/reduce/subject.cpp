@@ -85,7 +85,7 @@ const Finding& ModelUnderTest::examine_whole() {
 }
 
 Settings subject_config(cli::SettingArguments arguments, const std::optional<Recorded>& recorded) {
-  arguments.set_default("timeout", recorded && recorded->timeout > 0 ? recorded->timeout : 900);
+  arguments.set_default("timeout", recorded && recorded->timeout > 0 ? recorded->timeout : cli::whole_model_timeout);
   auto config = arguments.resolve();
   config.jobs = 1;
   if (recorded && !arguments.is_typed("backend") && !arguments.config_file()) {

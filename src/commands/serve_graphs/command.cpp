@@ -48,6 +48,7 @@ class ServeGraphs final : public Subcommand {
 
   ExitCode serve(const std::vector<std::string>& typed) {
     arguments_.settings.set_default("reproducers", "failure");
+    arguments_.settings.set_default("timeout", whole_model_timeout);
     Session session{arguments_, typed};
     auto settings = session.settings();
     settings.jobs = 1;

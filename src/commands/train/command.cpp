@@ -32,6 +32,7 @@ class Train final : public Subcommand {
   ExitCode run(const std::vector<std::string>& typed) override {
     if (zoo_.sources.empty()) throw UserError("no source given", "opsieve train FILE.py:FUNCTION, or hf:NAME");
     arguments_.settings.set_default("reproducers", "failure");
+    arguments_.settings.set_default("timeout", whole_model_timeout);
     Session session{arguments_, typed};
     zoo_.aim_at(session.settings().backends);
     auto exports = zoo_.frontend_settings(session.config());

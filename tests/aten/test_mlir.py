@@ -22,6 +22,13 @@ class Special(torch.nn.Module):
     def forward(self, x):
         return torch.special.zeta(x.abs() + 2, 1.0)
 
+class Scatter(torch.nn.Module):
+    def forward(self, x):
+        return x.index_put((torch.arange(2),), x[1:] * 2)
+
+def scatter():
+    return Scatter(), {"x": torch.randn(3, 4)}
+
 def plain():
     return Net(), {"x": torch.randn(3, 4)}
 
@@ -32,13 +39,13 @@ def special():
 
 def test_a_list_s_dialect_is_obeyed_and_a_failure_to_lower_is_the_export_s(opsieve):
     write(opsieve, "nets.py", NETS)
-    rows = [("plain", "mhlo"), ("plain", "tosa"), ("special", "linalg")]
+    rows = [("plain", "mhlo"), ("plain", "tosa"), ("scatter", "linalg"), ("special", "linalg")]
     write(opsieve, "list.csv", "".join(f"nets.py:{name},{dialect},torch,1e-3,1e-5,default\n" for name, dialect in rows))
     outcome = run(
         opsieve, "models", "list.csv", "-b", "iree:dialect=list", "--shapes", "static", "-j", "1", "-o", "out"
     )
-    stablehlo, tosa, special = outcome.results
-    assert stablehlo["status"] == "pass"
+    stablehlo, tosa, scatter, special = outcome.results
+    assert (stablehlo["status"], scatter["status"]) == ("pass", "pass")
     assert "TOSA is of another version" in tosa["message"]
     assert (special["status"], special["stage"]) == ("unsupported", "export")
     assert "zeta" in special["message"]

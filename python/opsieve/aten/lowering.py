@@ -103,5 +103,8 @@ def lower(graph: onnx.GraphProto, arrays: Sequence[Any], dialect: str, path: Pat
         raise
     except Exception as error:
         raise failure_of(error, diagnostics) from None
-    with path.open("wb") as file:
-        module.operation.print(file=file, binary=True)
+    text = module.operation.get_asm(binary=True)
+    if b" tm_tensor." in text:
+        # The syntax of torch-mlir's own dialect changes between its versions, and the generic form does not.
+        text = module.operation.get_asm(binary=True, print_generic_op_form=True)
+    path.write_bytes(text)

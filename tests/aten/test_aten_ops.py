@@ -169,7 +169,8 @@ def test_fuzz_finds_a_fault_that_needs_strides(opsieve):
 
 @pytest.mark.full
 def test_inductor_passes_awkward_cases_beside_an_onnx_back_end(opsieve):
-    write(opsieve, "awkward.py", AWKWARD)
+    # An export to ONNX must agree with eager PyTorch, which random outputs cannot.
+    write(opsieve, "awkward.py", AWKWARD.replace(", torch.rand_like(x), x.new_empty(3)", ""))
     outcome = run(opsieve, "ops", "awkward.py", "-b", "torch", "-b", "onnxruntime", "-k", "tanh or mul_", "-o", "out")
     assert failures(outcome) == []
     assert {(r["backend"], r["op"].startswith("aten.")) for r in outcome.results} == {

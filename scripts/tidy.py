@@ -30,7 +30,7 @@ def toolchain_arguments(compiler: str) -> list[str]:
 
 
 def precompile(entry: dict[str, str], arguments: list[str]) -> None:
-    """Clang cannot read GCC's precompiled header. Its own saves a third of the time."""
+    """Clang cannot read GCC's precompiled header, and parsing those headers for each batch is slow."""
     words = shlex.split(entry["command"])
     flags = words[1 : words.index("-Winvalid-pch")]
     header = words[words.index("-include") + 1]

@@ -290,7 +290,8 @@ def test_one_sample_stands_for_a_stored_cause(command):
     command.plant("error", *BOTH)
     command.run()
     command.reached()
-    assert command.run("--reproducers=never").summary["cached"] == 1
+    # By default `quant` runs each failure again, for its reproducer.
+    assert command.run(*["--reproducers=never"] * (command.name == "quant")).summary["cached"] == 1
     assert len(command.reached()) == 1
 
 

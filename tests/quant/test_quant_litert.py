@@ -1,6 +1,7 @@
 """The .tflite files, and the target `tflite` against LiteRT's reference kernels."""
 
 import csv
+import json
 import os
 import re
 import subprocess
@@ -155,7 +156,8 @@ def test_ties_fall_as_in_litert(opsieve):
 def test_a_reproducer_runs_on_litert_without_opsieve(opsieve):
     write_case(opsieve.zoo / "net", small_net(), 1)
     targets = {"chip": {"extends": "tflite", "rounding": "floor"}}
-    run = quant(opsieve, "zoo", "--target", "chip", "-b", "litert", "--no-layers", targets=targets)
+    (opsieve.folder / "chip.json").write_text(json.dumps({"targets": targets, "backend": ["litert"]}))
+    run = quant(opsieve, "zoo", "--target", "chip", "--config", "chip.json", "--no-layers")
     script = run.folder / run.result()["artifacts"]["reproducer"] / "reproduce.py"
     done = subprocess.run([sys.executable, "-I", script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout[:5]) == (1, "WRONG"), done.stderr

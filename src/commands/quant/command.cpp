@@ -49,7 +49,8 @@ class Quant final : public Subcommand {
     arguments_.settings.declare(
         grammar, {"backend", "reference", "config", "timeout", "memory", "store", "jobs", "seed", "min_snr", "dims"});
     arguments_.cluster.declare(grammar);
-    grammar.reword("--reproducers", "Write a folder that shows the first failing layer (default failure with -b)");
+    grammar.reword("--reproducers",
+                   "Write a folder that shows the first failing layer (default failure with a back end)");
     grammar.example = "opsieve quant zoo/ --target int8 --calibration train/ --samples val/ --min-snr 20";
   }
 
@@ -89,16 +90,18 @@ class Quant final : public Subcommand {
     const auto& given = arguments_.settings;
     if (given.is_typed("backend")) return true;
     const auto& file = given.config_file();
-    if (!file || !session_) return false;
+    if (!file) return false;
     const auto config = load_config(*file, [](const std::string&, const Json&) {});
     return config.contains("backend") || !config.value("backends", Json::object()).empty();
   }
 
   Session& configure(const std::vector<std::string>& typed) {
     arguments_.settings.set_default("timeout", whole_model_timeout);
-    // Without a back end no failure has a reproducer, and asking for one would only keep it from being reused.
-    if (arguments_.settings.is_typed("backend")) arguments_.settings.set_default("reproducers", "failure");
+    bool has_backend = false;
     attempt([&] {
+      has_backend = wants_backend();
+      // Without a back end no failure has a reproducer, and asking for one would only keep it from being reused.
+      if (has_backend) arguments_.settings.set_default("reproducers", "failure");
       session_ = std::make_unique<Session>(arguments_, typed);
       settings_.run = session_->settings();
     });
@@ -109,7 +112,7 @@ class Quant final : public Subcommand {
     settings_.samples.seed = settings_.run.seed;
     settings_.gates.min_snr = settings_.run.tolerance.min_snr_db;
     const auto imported = run_importers(targets);
-    if (importer_ == nullptr && wants_backend()) settings_.stages.match = quant::MatchDepth::compare;
+    if (importer_ == nullptr && has_backend) settings_.stages.match = quant::MatchDepth::compare;
     remarks_.mistakes.append_range(options_.apply(targets, imported, settings_));
     if (importer_ == nullptr || !importer_->names_models()) check_zoo_and_samples();
     check_backends();

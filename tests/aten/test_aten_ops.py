@@ -9,7 +9,7 @@ from models import chain
 from pytorch_support import TORCH_PYTHON, environment, run, run_python, write
 
 pytestmark = pytest.mark.pytorch
-KERNELS = Path(__file__).with_name("planted_kernels.py")
+KERNELS = Path(__file__).parent / "planted/compiler.py"
 
 AWKWARD = """
 import torch

@@ -26,6 +26,21 @@ class Scatter(torch.nn.Module):
     def forward(self, x):
         return x.index_put((torch.arange(2),), x[1:] * 2)
 
+class Pools(torch.nn.Module):
+    def forward(self, x):
+        y, places = torch.ops.aten.max_pool2d_with_indices(x, [3, 3], [2, 2], [1, 1])
+        return torch.ops.aten.max_pool2d_with_indices_backward(y, x, [3, 3], [2, 2], [1, 1], [1, 1], False, places)
+
+class Nearest(torch.nn.Module):
+    def forward(self, x):
+        return torch.ops.aten.upsample_nearest2d(x, [12, 12])
+
+def pools():
+    return Pools(), {"x": torch.randn(1, 2, 6, 6)}
+
+def nearest():
+    return Nearest(), {"x": torch.randn(1, 2, 6, 6)}
+
 def scatter():
     return Scatter(), {"x": torch.randn(3, 4)}
 
@@ -50,6 +65,15 @@ def test_a_list_s_dialect_is_obeyed_and_a_failure_to_lower_is_the_export_s(opsie
     assert (special["status"], special["stage"]) == ("unsupported", "export")
     assert "zeta" in special["message"]
     assert "is in none" in run(opsieve, "models", "nets.py:plain", "-b", "iree:dialect=list").stderr
+
+
+def test_a_refused_backward_op_is_spelt_out_and_any_other_is_named(opsieve):
+    write(opsieve, "nets.py", NETS)
+    options = ["-b", "iree:dialect=stablehlo", "--shapes", "static", "-j", "1", "-o", "out"]
+    nearest, pools = run(opsieve, "models", "nets.py:nearest", "nets.py:pools", *options).results
+    assert pools["status"] == "pass"
+    assert (nearest["status"], nearest["stage"]) == ("unsupported", "export")
+    assert "upsample_nearest2d" in nearest["message"]
 
 
 @pytest.mark.full

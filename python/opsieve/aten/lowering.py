@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import torch
 
+from opsieve.aten import decompositions
 from opsieve.aten.capture import export_module
 from opsieve.aten.source import class_from, source_of
 from opsieve.standalone.tensors import Harness, collapsed, laid_out, to_tensor
@@ -66,24 +67,37 @@ def exported(graph: onnx.GraphProto, arrays: Sequence[Any], *, keeps_order: bool
     return export_module(Pure(harness, arrays, keeps_order=keeps_order), examples, axes)
 
 
-def failure_of(error: Exception, diagnostics: Sequence[str]) -> Exception:
-    print(*diagnostics, error, sep="\n", file=sys.stderr)
-    text = diagnostics[0] if diagnostics else describe(error).strip()
+def refused_ops(diagnostic: str, module: Any) -> list[str]:
+    """As PyTorch names them. A diagnostic may blame only a constant, which the ops that are left still read."""
+    if not diagnostic.startswith("failed to legalize"):
+        return []
+    names = re.findall(r'"torch\.operator".*name = "torch\.([\w.]+)"', diagnostic)
+    names = names or re.findall(r"'torch\.(aten\.[\w.]+)'", diagnostic)
+    if not names and "'torch.constant" in diagnostic:
+        left = module.operation.get_asm(large_elements_limit=0, large_resource_limit=0)
+        names = re.findall(r"torch\.(aten\.[\w.]+)", left)
+    return sorted(set(names))
+
+
+def failure_of(text: str, refused: Sequence[str]) -> Exception:
     message = text.splitlines()[0].split(": %")[0]
-    if op := re.search(r'"torch\.operator".*name = "(torch\.[\w.]+)"', text):
-        message = f"failed to legalize operation '{op[1]}'"
+    if refused:
+        message = "failed to legalize operation " + ", ".join(f"'torch.{name}'" for name in refused)
     kind = NotImplementedError if REFUSAL.search(message) else DiagnosticError
     return kind(f"torch-mlir: {message}")
 
 
-def lower(graph: onnx.GraphProto, arrays: Sequence[Any], dialect: str, path: Path) -> None:
-    program = exported(graph, arrays, keeps_order=dialect == "pt2")
-    if dialect == "pt2":
-        torch.export.save(program, path)
-        return
+def backward_rules(names: Sequence[str]) -> decompositions.Table:
+    wanted = {name for name in names if "backward" in name}
+    return {op: rule for op, rule in decompositions.table().items() if str(op).removesuffix(".default") in wanted}
+
+
+def imported(program: Any, dialect: str, rules: decompositions.Table) -> Any:
+    """torch-mlir lacks many backward ops. Those that it refuses are spelt out, or no step would reach the compiler."""
     try:
         from torch_mlir import fx, ir
         from torch_mlir.dialects.torch import register_dialect
+        from torch_mlir.extras.fx_decomp_util import get_decomposition_table
     except ImportError as error:
         raise UnjudgedError(f"{sys.executable} cannot lower it: {error}; run `pip install torch-mlir` there") from error
     diagnostics: list[str] = []
@@ -96,13 +110,30 @@ def lower(graph: onnx.GraphProto, arrays: Sequence[Any], dialect: str, path: Pat
     context = ir.Context()
     register_dialect(context)
     context.attach_diagnostic_handler(collect)
+    importer = fx.FxImporter(context=context)
+    table = {**get_decomposition_table(), **rules}
     try:
-        importer = fx.FxImporter(context=context)
-        module = fx.export_and_import(program, output_type=OUTPUT_TYPES[dialect], fx_importer=importer)
+        return fx.export_and_import(
+            program, output_type=OUTPUT_TYPES[dialect], fx_importer=importer, decomposition_table=table
+        )
     except MemoryError:
         raise
     except Exception as error:
-        raise failure_of(error, diagnostics) from None
+        print(*diagnostics, error, sep="\n", file=sys.stderr)
+        text = diagnostics[0] if diagnostics else describe(error).strip()
+    refused = refused_ops(text, importer.module)
+    more = backward_rules(refused)
+    if more.keys() <= rules.keys():
+        raise failure_of(text, refused)
+    return imported(program, dialect, rules | more)
+
+
+def lower(graph: onnx.GraphProto, arrays: Sequence[Any], dialect: str, path: Path) -> None:
+    program = exported(graph, arrays, keeps_order=dialect == "pt2")
+    if dialect == "pt2":
+        torch.export.save(program, path)
+        return
+    module = imported(program, dialect, {})
     text = module.operation.get_asm(binary=True)
     if b" tm_tensor." in text:
         # The syntax of torch-mlir's own dialect changes between its versions, and the generic form does not.

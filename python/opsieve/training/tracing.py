@@ -15,10 +15,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from opsieve.aten import capture
+from opsieve.aten import capture, decompositions
 from opsieve.aten.capture import PHASE_KEY, Axes
 from opsieve.frontend.failures import Refusal
-from opsieve.training import decompositions
 
 
 class Positional(torch.nn.Module):  # type: ignore[misc]

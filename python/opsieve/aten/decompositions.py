@@ -1,4 +1,4 @@
-"""Backward ops, and forward ops whose extra outputs they read, in terms that the ONNX exporter translates correctly."""
+"""Backward ops, and forward ops whose extra outputs they read, in terms that the ONNX exporter and torch-mlir take."""
 
 from __future__ import annotations
 

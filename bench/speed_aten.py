@@ -45,12 +45,8 @@ def rows() -> Iterator[Row]:
             figures = f"{slow:.1f} a minute", f"{rate:.0f} a minute", f"{rate / slow:.1f}x", f"{LEAST_SPEEDUP}x"
             yield Row(f"Inductor, against pytest processes {work}", *figures, met=rate >= LEAST_SPEEDUP * slow)
     outside = 1 - run["timing"]["backend_seconds"] / (JOBS * seconds)
-    yield Row("Share of the time outside compiling and running", "", f"{outside:.0%}", "", "", met=True)
-    # Each job's compiler must load once, with opsieve or without it.
-    loading = measure(TORCH_PYTHON, "-c", "import torch; torch.compile(abs)").seconds
-    own = outside - loading / seconds
-    figures = f"{loading:.1f} s of {seconds:.0f} s", f"{own:.0%}", "", f"under {MOST_SHARE:.0%}"
-    yield Row("The same, without the time that the compiler takes to load", *figures, met=own < MOST_SHARE)
+    figures = "", f"{outside:.0%}", "", f"under {MOST_SHARE:.0%}"
+    yield Row("Share of the time outside compiling and running", *figures, met=outside < MOST_SHARE)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
-"""The `torch` back end: any back end of `torch.compile`, in one warm process. Nothing that ran eagerly can pass."""
+"""The `torch` back end: any back end of `torch.compile`, in one warm process. Nothing that ran eagerly can pass.
+
+Dynamo and Inductor take seconds to import. Every job waits for the first worker's greeting, and a run whose verdicts
+are all stored needs no more than that, so they are left to the first compilation where the keys allow it.
+"""
 
 from __future__ import annotations
 
+import functools
 import os
 import pickle
 from pathlib import Path
@@ -9,9 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import onnx
 import torch
-import torch._dynamo
-import torch._functorch.config
-import torch._inductor.config
 from opsieve.aten.source import class_from, source_of
 from opsieve.standalone.tensors import Harness
 from opsieve.worker.compiler import Program, UnavailableError, describe
@@ -29,6 +31,8 @@ def backend_named(name: str) -> Any:
     if name.endswith(PICKLED):
         return pickle.loads(Path(name).read_bytes())
     module, _, attribute = name.rpartition(":") if ":" in name else (name, "", "backend")
+    if name == "inductor":
+        return name
     if ":" not in name and not name.endswith(".py"):
         if name not in (known := torch._dynamo.list_backends(exclude_tags=())) or name == "opsieve":
             raise LookupError(f"PyTorch has no such back end (it has: {', '.join(sorted(set(known) - {'opsieve'}))})")
@@ -41,8 +45,13 @@ def backend_named(name: str) -> Any:
     return found
 
 
+@functools.cache
 def forbid_shortcuts() -> None:
     """After the user's module, which may have asked for them."""
+    import torch._dynamo
+    import torch._functorch.config
+    import torch._inductor.config
+
     os.environ.pop("TORCHDYNAMO_DISABLE", None)
     config = torch._dynamo.config
     config.disable = config.suppress_errors = config.automatic_dynamic_shapes = False
@@ -89,8 +98,8 @@ class TorchCompile:
         if not is_named and self.name in ("", "torch"):
             self.name = getattr(self._backend, "__name__", type(self._backend).__name__)
         self.device = self._probed(options["device"])
-        forbid_shortcuts()
-        self._check_options()
+        if any(settings_in(options).values()):
+            self._check_options()
 
     @staticmethod
     def _probed(device: str) -> str:
@@ -102,6 +111,7 @@ class TorchCompile:
         return f"{device} ({torch.cuda.get_device_name(device)})" if device.startswith("cuda") else device
 
     def _check_options(self) -> None:
+        forbid_shortcuts()
         try:
             torch.compile(abs, backend=self._backend, **settings_in(self._keys))
         except Exception as error:
@@ -109,6 +119,7 @@ class TorchCompile:
             raise UnavailableError(reason, "mode= and options.NAME= take what torch.compile does") from None
 
     def compile(self, model: onnx.ModelProto, announce: Announce, intermediates: Path | None) -> Program:
+        forbid_shortcuts()
         source = source_of(model.graph)
         if intermediates:
             (intermediates / "case.py").write_text(source, encoding="utf-8")

@@ -84,8 +84,11 @@ void print_result_warnings(const Run& run, Console& console) {
   }
   std::map<std::string, std::vector<std::string>> cases_by_warning;
   for (const auto& result : run.results.each(&Rows::Brief::has_notes)) {
-    for (const auto& warning : result.verdict.warnings)
-      cases_by_warning[(result.backend.empty() ? "" : result.backend + ": ") + warning].push_back(result.case_id);
+    for (const auto& warning : result.verdict.warnings) {
+      auto& cases = cases_by_warning[(result.backend.empty() ? "" : result.backend + ": ") + warning];
+      // A case's steps and variants are neighbours, and share its id.
+      if (cases.empty() || cases.back() != result.case_id) cases.push_back(result.case_id);
+    }
   }
   for (const auto& [warning, cases] : cases_by_warning | std::views::take(most_causes)) {
     console.paragraph("Warning", fmt::format("{} ({})", warning, some_of(cases, 2)), Tone::warning);

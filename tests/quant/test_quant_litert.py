@@ -260,7 +260,7 @@ def test_the_example_fits_costs_that_bring_the_estimate_close_to_velas(opsieve):
     assert share_of_close_layers("u55-roofline") < 0.7
     assert share_of_close_layers("u55") >= 0.9
     fitted = re.search(r"f\(kind=depthwise\) = (\S+)", opsieve("sweep", "u55-roofline/sweep.json").stdout)
-    assert float(fitted[1]) == pytest.approx(1.467, rel=0.05)
+    assert float(fitted[1]) == pytest.approx(1.404, rel=0.05)
 
 
 def test_channels_are_padded_to_blocks_and_each_kind_has_its_cost(opsieve):
@@ -272,3 +272,14 @@ def test_channels_are_padded_to_blocks_and_each_kind_has_its_cost(opsieve):
     rows = csv.DictReader((run.folder / run.result()["artifacts"]["estimate"]).read_text().splitlines())
     microseconds = {row["kind"]: round(1000 * float(row["overlapped_ms"])) for row in rows}
     assert microseconds == {"pointwise": 8 * 16, "depthwise": 2 * 9 * 8 * 16}
+
+
+def test_a_table_that_alone_reads_a_convolution_is_an_activation(opsieve):
+    g = Graph(x=(1, 3, 8, 8))
+    y = g.conv(g("Tanh", g.conv("x", 3, 8, 1)), 8, 8, 1)
+    write_case(opsieve.zoo / "net", g.model(g("Mul", y, g("Sigmoid", y))), 1)
+    speed = {"clock_mhz": 1, "macs": 64, "weight_gbps": 9, "read_gbps": 9, "write_gbps": 9}
+    targets = {"chip": {"extends": "tflite", "speed": speed}}
+    run = quant(opsieve, "zoo", "--target", "chip", "--estimate-only", targets=targets)
+    rows = csv.DictReader((run.folder / run.result()["artifacts"]["estimate"]).read_text().splitlines())
+    assert [row["kind"] for row in rows] == ["pointwise", "activation", "pointwise", "table", "multiply"]

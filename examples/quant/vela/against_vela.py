@@ -22,6 +22,8 @@ VELA = [
 ]
 CYCLES_PER_MS = 500_000
 CLOSE = 0.25
+# A shorter layer's time is mostly its start, which says nothing of its kind's cost.
+LEAST_FITTED_CYCLES = 500
 # The file has these at its edges, where the estimate has no layer.
 CONVERSIONS = ("QUANTIZE", "DEQUANTIZE", "TRANSPOSE")
 
@@ -71,7 +73,7 @@ def sweep_spec(layers: dict[str, Layer]) -> dict[str, object]:
         "benchmarks": {
             name: {"command": ["echo", f"estimate {layer.estimate} vela {layer.vela}"], "axes": {"kind": [layer.kind]}}
             for name, layer in layers.items()
-            if layer.estimate
+            if layer.estimate >= LEAST_FITTED_CYCLES
         },
         "arguments": ["{kind}"],
         "capture": {"estimate": r"estimate (\d+)", "vela": r"vela (\d+)"},

@@ -48,12 +48,20 @@ double padding_factor(const Layer& layer, std::size_t block) {
   return growth(inputs) * growth(layer.bias.size() / (layer.is_depthwise() ? 1 : layer.groups));
 }
 
+/// Whether a chip could apply this table as it writes the result of the layer before.
+bool follows_weights_alone(const Net& net, const Layer& table, const Placement& placement) {
+  const auto& read = net.edges[table.inputs[0]];
+  return read.readers.size() == 1 && !read.is_output && read.producer != no_layer &&
+         placement.on_target(read.producer) && net.layers[read.producer].has_weights();
+}
+
 /// As a target's costs name it.
-std::string cost_kind(const Layer& layer) {
+std::string cost_kind(const Net& net, const Layer& layer, const Placement& placement) {
   const bool has_stride = std::ranges::any_of(layer.window, [](const WindowAxis& axis) { return axis.stride > 1; });
+  if (layer.kind == Kind::conv && count_of(layer.weights.type.shape, 2) == 1) return "pointwise";
   if (layer.is_depthwise()) return has_stride ? "strided_depthwise" : "depthwise";
   switch (layer.kind) {
-    case Kind::conv: return count_of(layer.weights.type.shape, 2) == 1 ? "pointwise" : "conv";
+    case Kind::conv: return "conv";
     case Kind::dense: return "dense";
     case Kind::matmul: return "matmul";
     case Kind::max_pool:
@@ -64,6 +72,8 @@ std::string cost_kind(const Layer& layer) {
     case Kind::layer_norm: return "normalize";
     case Kind::concat: return "concat";
     case Kind::move: return "move";
+    case Kind::table: return follows_weights_alone(net, layer, placement) ? "activation" : "table";
+    case Kind::binary: return layer.binary_op == BinaryOp::mul ? "multiply" : "elementwise";
     default: return "elementwise";
   }
 }
@@ -85,7 +95,7 @@ Estimate estimate_speed(const Net& net, const Target& target, const Placement& p
     const auto cycles = std::ceil(work / (speed.macs * speed.efficiency));
     std::array times{cycles / (speed.clock_mhz * 1e3), milliseconds(traffic.weights, speed.weight_gbps),
                      milliseconds(traffic.read, speed.read_gbps), milliseconds(traffic.written, speed.write_gbps)};
-    const auto kind = cost_kind(layer);
+    const auto kind = cost_kind(net, layer, placement);
     for (auto& time : times) time *= speed.costs.contains(kind) ? speed.costs.at(kind) : 1;
     const auto bound = static_cast<std::size_t>(std::ranges::max_element(times) - times.begin());
     const auto sum = times[0] + times[1] + times[2] + times[3];

@@ -104,6 +104,14 @@ def test_a_flipped_gradient_fails_under_bf16_autocast(opsieve):
     assert outcome.results[-1]["details"]["parameters"] == ["first.bias", "first.weight"]
 
 
+def test_a_warning_that_every_step_gives_names_the_case_once(opsieve):
+    write(opsieve, "nets.py", MODELS)
+    outcome = run(opsieve, "train", "nets.py:mixed", "-b", "oracle", "--steps", "2", "-o", "out")
+    first, second = outcome.results
+    assert first["warnings"] == second["warnings"]
+    assert f"could pass ({first['case']})" in " ".join(outcome.stdout.split())
+
+
 def test_torch_compile_takes_a_callable_and_names_a_wrong_gradient(opsieve):
     write(opsieve, "nets.py", MODELS)
     done = run_python(

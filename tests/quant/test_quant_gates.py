@@ -31,6 +31,19 @@ def classifier(scale, offset):
     return build(graph, w=weights(100, 64, scale=scale), b=np.full(100, offset, np.float32))
 
 
+def boxes_and_a_score(size, prior):
+    """The score is one channel of many, and hardly varies."""
+    return build(
+        """(float[1,16] x) => (float[1,21] y) {
+            boxes = Gemm(x, a, offset)  logit = Gemm(x, b, prior)  score = Sigmoid(logit)
+            joined = Concat<axis=1>(boxes, score)  y = Identity(joined) }""",
+        a=weights(16, 20, scale=size / 50),
+        offset=np.full(20, size, np.float32),
+        b=np.full((16, 1), 0.02, np.float32),
+        prior=np.full(1, prior, np.float32),
+    )
+
+
 DESTROYED = {
     "scores beside boxes": detector(),
     "one faint class": detector(1, -8),
@@ -38,6 +51,9 @@ DESTROYED = {
     "fields on a middle axis": detector(1, tail="y = Unsqueeze(joined, one)", shape=[1, 1, 5, 8, 8]),
     "a score of two values": detector(1, offset=240),
     "logits with an offset": classifier(0.001, -10),
+    "a high score that becomes 0": boxes_and_a_score(600, 1),
+    "a low score that becomes 0": boxes_and_a_score(600, -1),
+    "a score that becomes 0 or one step": boxes_and_a_score(215, 0),
 }
 
 

@@ -59,6 +59,18 @@ def test_their_scales_are_kept_and_the_snr_is_an_independent_one(opsieve, make, 
     assert {float(np.float32(tensor["step"])) for tensor in tensors} <= scales
 
 
+def test_the_layer_that_destroys_an_output_is_named(opsieve):
+    g = Graph(x=(1, 3, 12, 12))
+    x = g("Relu", g.conv("x", 3, 8))
+    boxes = g("Conv", x, g.normal(4, 8, 1, 1, scale=200))
+    quantized_by_onnx_runtime(opsieve, g.model(g("Concat", boxes, g("Sigmoid", g.conv(x, 8, 8)), axis=1)))
+    run = quant(opsieve, "zoo", "--target", "int8", "--float", "float.onnx")
+    result = run.result()
+    assert result["status"] == "mismatch"
+    assert "the layer that destroys it is 'Concat" in result["message"]
+    assert "net, evaluated on 16 samples" in run.text
+
+
 def test_broken_rules_are_named_and_the_speed_is_estimated(opsieve):
     quantized_by_onnx_runtime(opsieve, mixed_net(), per_channel=True)
     targets = {"strict": {"extends": "example-npu", "weights": {"per_channel": False}}}

@@ -17,6 +17,10 @@ constexpr std::uint64_t least_rows = 4;
 constexpr std::size_t most_fields = 16;
 /// A probability that stays this far below the largest says "no" at any precision.
 constexpr float negligible_share = 0.05F;
+/// Detectors commonly keep what scores above this.
+constexpr float telling_score = 0.25F;
+/// Beside values this large, a step of 8 bits is about as large as such a score.
+constexpr float dwarfing_peak = 32;
 
 Share top1_agreement(const Tensor& exact, const Tensor& other) {
   const auto& shape = exact.type.shape;
@@ -99,7 +103,8 @@ std::vector<ChannelMeasure> those_that_count(std::vector<ChannelMeasure> channel
   return channels;
 }
 
-/// Channels that vary in float and are now constant. A few of those are of no account if they hardly varied.
+/// Channels that are now constant, and vary or lie elsewhere in float. A few of those are of no account if they hardly
+/// varied and are near their place.
 std::string dead_channels(const std::vector<ChannelMeasure>& all) {
   const auto telling_spread = std::min(peak_of(total_of(all)), 1.0F) / 2;
   const auto channels = those_that_count(all);
@@ -107,13 +112,29 @@ std::string dead_channels(const std::vector<ChannelMeasure>& all) {
   bool is_telling = false;
   for (const auto& channel : channels) {
     const auto spread = channel.exact[1] - channel.exact[0];
-    if (channel.other[0] != channel.other[1] || spread <= negligible_share * peak_of(channel)) continue;
+    const bool has_varied = spread > negligible_share * peak_of(channel);
+    const bool is_elsewhere = peak_of(channel) >= telling_spread / 2 && channel.noise.decibels() < destroyed_db;
+    if (channel.other[0] != channel.other[1] || (!has_varied && !is_elsewhere)) continue;
     ++dead;
-    is_telling = is_telling || spread >= telling_spread;
+    is_telling = is_telling || is_elsewhere || spread >= telling_spread;
   }
   if (dead == 0 || (!is_telling && 10 * dead < channels.size())) return {};
-  return fmt::format("{} of its {} no longer {}", with_commas(dead), counted(all.size(), "channel"),
-                     dead == 1 ? "varies" : "vary");
+  if (all.size() == 1) return "it is stuck at one value";
+  return fmt::format("{} of its {} {} stuck at one value", with_commas(dead), counted(all.size(), "channel"),
+                     dead == 1 ? "is" : "are");
+}
+
+/// A probability among large values, such as boxes, that is mostly noise. What a ReLU leaves has zeros, and is none.
+std::string lost_score(const std::vector<ChannelMeasure>& channels) {
+  if (peak_of(total_of(channels)) < dwarfing_peak) return {};
+  const auto lost = std::ranges::find_if(channels, [](const ChannelMeasure& channel) {
+    const auto [least, most] = channel.exact;
+    return channel.count >= least_values && least > 0 && most >= telling_score && most <= 1 &&
+           channel.noise.decibels() < destroyed_db;
+  });
+  if (lost == channels.end()) return {};
+  return fmt::format("the score in channel {} of {} has {:.1f} dB", lost - channels.begin(), channels.size(),
+                     lost->noise.decibels());
 }
 
 /// A field that is mostly noise, or of values far from zero, one whose variation is.
@@ -238,6 +259,7 @@ std::string OutputMeasure::destruction() const {
     const bool is_offset =
         (all.exact[0] > 1 || all.exact[1] < -1) && axis == std::min<std::size_t>(1, channels.size() - 1);
     if (auto lost = lost_field(channels[axis], is_offset); !lost.empty()) return lost;
+    if (auto lost = lost_score(channels[axis]); !lost.empty()) return lost;
   }
   const bool is_stuck = integers.other[0] == integers.other[1] && integers.exact[0] != integers.exact[1];
   if (is_stuck && equal.whole >= least_values && equal.value() < 0.8)

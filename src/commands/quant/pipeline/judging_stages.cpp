@@ -82,10 +82,10 @@ void ModelStages::simulate(const QuantizedNet& quantized, Mode mode, ModeResult&
 std::string ModelStages::blame(const QuantizedNet& quantized, Mode mode, ModeResult& finding) const {
   auto& layers = finding.details.layers;
   const auto destroys = [&](const Measures& measures) { return failed_gate(fused_, measures, {}).has_value(); };
-  const auto culprit = prequantized_ == nullptr
-                           ? find_culprit(quantized, precision_of(mode), samples_.evaluation, sample_threads_, destroys)
-                           : no_layer;
-  if (culprit == no_layer) return {};
+  if (prequantized_ != nullptr && !fused_.original) return {};
+  const auto culprit = find_culprit(quantized, precision_of(mode), samples_.evaluation, sample_threads_, destroys);
+  // A quantized model's weights and ranges are in every trial, so a failure from the start may lie anywhere.
+  if (culprit == no_layer || (prequantized_ != nullptr && culprit == 0)) return {};
   const auto& layer = quantized.net->layers[culprit];
   const auto row = std::ranges::find(layers, culprit + 1, &LayerRow::position);
   if (row != layers.end()) std::rotate(layers.begin(), row, row + 1);

@@ -215,7 +215,11 @@ void print_tables(const Run& run, Console& console) {
   for (const auto of_model : grouped_by(rows, &ModeRow::model)) {
     if (++models > most_models) continue;
     auto heading = of_model[0].model;
-    if (const auto& samples = of_model[0].details.samples; samples) {
+    const bool is_prequantized =
+        std::ranges::any_of(of_model, [](const ModeRow& row) { return row.details.broken_rules.has_value(); });
+    if (const auto& samples = of_model[0].details.samples; samples && is_prequantized) {
+      heading += ", evaluated on " + counted(samples->evaluation.count, "sample");
+    } else if (samples) {
       heading += fmt::format(", calibrated on {} and evaluated on {}", counted(samples->calibration.count, "sample"),
                              samples->evaluation.count);
     }

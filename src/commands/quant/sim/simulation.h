@@ -42,8 +42,11 @@ class Simulation {
   std::vector<Value> outputs();
 
   void replace(EdgeId id, Value value);
-  /// The layers from here on run in float.
-  void leave_target() { precision_ = Precision::exact; }
+  /// The layers from here on run in float. In a quantized model they keep their ranges, which stand for dropped clamps.
+  void leave_target() {
+    precision_ = Precision::exact;
+    keeps_ranges_ = net_->is_prequantized;
+  }
 
   /// A layer's outputs in float arithmetic, from operands that are quantized as this run has them.
   std::vector<Tensor> unrounded(std::size_t layer, const SimContext& context);
@@ -58,6 +61,7 @@ class Simulation {
   const Net* net_;
   const QuantizedNet* quantized_ = nullptr;
   Precision precision_ = Precision::exact;
+  bool keeps_ranges_ = false;
   std::map<EdgeId, Value> values_;
   std::map<EdgeId, Tensor> codes_;
 };

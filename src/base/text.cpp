@@ -123,6 +123,13 @@ std::string shortened(std::string_view text, std::size_t most) {
   return std::string(text.substr(0, end)) + "...";
 }
 
+std::string without_its_middle(std::string_view name, std::size_t most) {
+  if (name.size() <= most) return std::string(name);
+  auto tail = name.size() - (most / 2);
+  while (tail < name.size() && is_continuation(name[tail])) ++tail;
+  return shortened(name, most - (most / 2)).append(name.substr(tail));
+}
+
 std::string shell_word(std::string_view text) {
   const auto plain = [](char c) { return is_alphanumeric(c) || std::string_view("_-./:=,+@%").contains(c); };
   if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);

@@ -35,6 +35,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string printable(std::string_view text);
 /// At most `most` bytes, cut between characters, with "..." where something was cut.
 std::string shortened(std::string_view text, std::size_t most);
+/// The same for names, which often differ only at their ends, as a model's variants and a back end's specs do.
+std::string without_its_middle(std::string_view name, std::size_t most);
 /// One word for a POSIX shell.
 std::string shell_word(std::string_view text);
 std::string shell_line(std::span<const std::string> words);

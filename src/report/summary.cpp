@@ -138,7 +138,7 @@ void print_models(const Run& run, Console& console) {
       text += fmt::format("  {:{}}", shortened(cell_of(backend.label), column), column);
     return text;
   };
-  console.line("Models", row("", [](const std::string& label) { return label; }));
+  console.line("Models", row("", [&](const std::string& label) { return without_its_middle(label, column); }));
   for (const auto& model : troubled | std::views::take(most_models)) {
     console.line("", row(model, [&](const std::string& label) {
                    const auto* score = figures.score(model, label);

@@ -9,17 +9,6 @@
 #include "report/markdown_text.h"
 
 namespace opsieve {
-namespace {
-
-/// Names often differ only at their ends, as a model's variants do.
-std::string without_its_middle(std::string_view name, std::size_t most) {
-  if (name.size() <= most) return std::string(name);
-  auto tail = name.size() - (most / 2);
-  while (tail < name.size() && (static_cast<unsigned char>(name[tail]) & 0xC0U) == 0x80U) ++tail;
-  return shortened(name, most - (most / 2)).append(name.substr(tail));
-}
-
-}  // namespace
 
 void Table::print(Console& console) const {
   if (rows.empty()) return;
@@ -34,8 +23,10 @@ void Table::print(Console& console) const {
     --*std::ranges::max_element(widths);
   const auto line = [&](std::string_view label, const std::vector<std::string>& cells) {
     std::string text;
-    for (std::size_t i = 0; i < cells.size(); ++i)
-      text += fmt::format("{:{}}  ", (i == 0 ? without_its_middle : shortened)(cells[i], widths[i]), widths[i]);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const bool is_name = i == 0 || &cells == &head;
+      text += fmt::format("{:{}}  ", (is_name ? without_its_middle : shortened)(cells[i], widths[i]), widths[i]);
+    }
     console.line(label, text);
   };
   if (!caption.empty()) console.paragraph(title, caption);

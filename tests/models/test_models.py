@@ -62,9 +62,58 @@ def test_the_static_variant_is_declared_with_its_sizes(opsieve):
     opsieve.add(m=layer()).models("-b", opsieve.spy(), "-j", "1")
     seen = [(model.graph.input[0].type.tensor_type.shape.dim[0], len(x)) for model, (x,) in opsieve.seen()]
     assert sorted((dim.dim_param, dim.dim_value, size) for dim, size in seen) == [
-        ("", 1, 1),
+        *[("", 1, 1)] * 2,
         *(("batch", 0, size) for size in (1, 2, 3)),
     ]
+
+
+FROZEN = """
+import onnx.reference
+
+
+class Program:
+    def __init__(self, model):
+        self.evaluator, self.first = onnx.reference.ReferenceEvaluator(model), None
+
+    def run(self, inputs):
+        outputs = self.evaluator.run(None, dict(zip(self.evaluator.input_names, inputs)))
+        self.first = self.first or [outputs[0].copy()]
+        return self.first + outputs[1:]
+
+
+def prepare(model, device="CPU"):
+    return Program(model)
+"""
+
+
+def test_a_back_end_that_keeps_its_first_result_fails_with_one_data_set(opsieve):
+    (opsieve.folder / "frozen.py").write_text(FROZEN)
+    x = Noise()(8)
+    opsieve.add(
+        generated=layer(),
+        stored=stored(chain("Neg"), (x, -x)),
+        one_of_two=build("(float[8] x) => (float[8] y, float[8] z) { y = Neg(x)  z = Abs(x) }"),
+        constant=build("(float[8] x) => (float[8] y) { y = Sub(x, x) }"),
+    )
+    backends = "-b", "python:module=frozen.py,as=frozen", "-b", "onnxruntime"
+    run = opsieve.models(*backends, "--shapes", "static", "--reproducers", "failure")
+    failed = [r for r in run.results if r["status"] != "pass"]
+    assert [(r["backend"], r["variant"]["model"], r["status"]) for r in failed] == [
+        ("frozen", name, "mismatch") for name in ("generated", "one_of_two", "stored")
+    ]
+    assert all(r["message"].startswith("at other values: ") for r in failed)
+    assert all(len(r["details"]["inputs"]) == 1 for r in run.results if r["status"] == "pass")
+    reproducer = opsieve.folder / "out" / failed[0]["artifacts"]["reproducer"]
+    assert [opsieve("replay", reproducer, *more).code for more in ((), ("-b", "onnxruntime"))] == [1, 0]
+
+
+@pytest.mark.parametrize("command", ["ops", "models"])
+def test_columns_tell_long_specs_apart(opsieve, command):
+    specs = [opsieve.backend({"op": "Neg", "effect": 2}, name=f"a_long_name_of_a_chip_{n}") for n in range(3)]
+    run = opsieve.add(m=chain("Neg")).ops(*(word for spec in specs for word in ("-b", spec)), command=command)
+    head = next(line for line in run.stdout.splitlines() if line.lstrip().startswith("Models"))
+    assert "..." in head
+    assert len(set(head.split()[1:])) == 3
 
 
 def test_a_model_that_runs_at_one_size_only_is_no_dynamic_pass(opsieve):

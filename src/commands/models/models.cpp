@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "commands/models/explain.h"
 #include "commands/models/samples.h"
+#include "commands/models/stale_outputs.h"
 #include "commands/models/tests.h"
 #include "commands/models/timing.h"
 #include "onnx/graph/data_sets.h"
@@ -78,6 +79,7 @@ class ModelTask final : public engine::Task {
   }
 
   Finding attempt(const Result& /*result*/, Worker* worker) override {
+    if (std::exchange(has_added_sample_, false)) prepared_.test_case.samples.pop_back();
     // The oracle's bounds follow the back end's precision.
     if (const auto own = worker->backend().precision; std::exchange(prepared_for_, own) != own) prepare(own);
     if (prepared_.lacks_step)
@@ -89,8 +91,9 @@ class ModelTask final : public engine::Task {
     }
     // A new process, whose peak memory is this model's.
     if (plan_.is_measuring()) worker->stop();
-    return run_test(lane_, *worker, test_case_of(prepared_.test_case, lane_),
-                    {.program = plan_.is_measuring() ? timed_program : ""}, {.models_read = {test_.model->path}});
+    auto finding = run_samples(*worker);
+    if (!plan_.is_measuring()) worker->drop_programs();
+    return finding;
   }
 
   void explain(const Result& /*result*/, Finding& finding) override {
@@ -146,6 +149,25 @@ class ModelTask final : public engine::Task {
   }
 
  private:
+  Finding run_samples(Worker& worker) {
+    auto& test = prepared_.test_case;
+    const std::string program = plan_.is_measuring() ? timed_program : "tested";
+    const auto run = [&] {
+      worker.drop_programs();
+      return run_test(lane_, worker, test_case_of(test, lane_), {.program = program},
+                      {.models_read = {test_.model->path}});
+    };
+    auto finding = run();
+    const bool is_right = finding.verdict.status == Status::pass && !finding.verdict.compiled_only;
+    if (!is_right || prepared_.other_values.empty() || !worker.has_program(program)) return finding;
+    for (auto& value : finding.actual) value = value.owned();
+    auto stale = find_stale_outputs(lane_, worker, prepared_, finding.actual, program);
+    if (!stale) return finding;
+    test.samples.push_back(*std::move(stale));
+    has_added_sample_ = true;
+    return run();
+  }
+
   void prepare(Precision precision) {
     try {
       auto request = plan_.request_for(test_);
@@ -166,6 +188,7 @@ class ModelTask final : public engine::Task {
   Run& run_;
   std::optional<Precision> prepared_for_;
   PreparedModel prepared_;
+  bool has_added_sample_ = false;  // for the latest result alone
   std::list<Backend> own_backends_;
   std::list<Worker> own_workers_;
   Worker* worker_ = nullptr;                   // of the latest result

@@ -118,6 +118,7 @@ class Preparer {
     if (!cache_.empty() && !request_.is_as_stored && prepared_.problem.empty()) add_steps();
     if (request_.dynamic && !request_.is_as_stored && prepared_.problem.empty()) add_other_sizes();
     if (inputs_[0].folder.empty() && prepared_.problem.empty()) add_other_branches();
+    if (test_case.samples.size() == 1) make_other_values();
     lane_.reference(model_.format()).drop_programs();
     return std::move(prepared_);
   }
@@ -295,6 +296,23 @@ class Preparer {
                      .feeds = whole_.feeds(feeds)};
       if (!ask_reference(sample)) prepared_.test_case.samples.push_back(std::move(sample));
     }
+  }
+
+  /// Only what is likely to be data changes, and not a shape, a mask or what could keep a loop from ending.
+  void make_other_values() {
+    if (std::ranges::contains(model_.nodes, "Loop", &Node::op)) return;
+    auto feeds = inputs_[0].feeds;
+    const std::vector<std::optional<ValueType>> types(std::from_range, types_of(feeds));
+    bool has_changed = false;
+    for (std::size_t i = 0; i < feeds.size(); ++i) {
+      const auto* type = feeds[i].type().tensor();
+      if (type == nullptr) continue;
+      const bool is_matrix = type->shape.size() >= 2;
+      const bool is_data = is_float(type->dtype) ? i == 0 || is_matrix : is_integer(type->dtype) && i == 0 && is_matrix;
+      if (is_data) feeds[i] = generate_model_input(model_, i, types, request_.seed + 1);
+      has_changed = has_changed || is_data;
+    }
+    if (has_changed) prepared_.other_values = whole_.feeds(feeds);
   }
 
   void add_other_sizes() {

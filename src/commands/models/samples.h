@@ -30,6 +30,8 @@ struct PreparedModel {
   bool lacks_step = false;    // the model takes no empty cache, so nothing is to run
   bool has_one_size = false;  // although several were wanted
   std::size_t reference_runs = 0;
+  /// Where there is only one data set: feeds of its types, or none.
+  std::vector<Feed> other_values;
 };
 
 /// Stored data sets are used where they fit the request. What they lack is generated, and judged by the lane's

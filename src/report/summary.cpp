@@ -132,8 +132,7 @@ void print_models(const Run& run, Console& console) {
   const auto column =
       std::clamp<std::size_t>((Console::width - Console::margin - name_width) / run.backends.size(), 12, 30) - 2;
   const auto row = [&](const std::string& name, const auto& cell_of) {
-    auto text = fmt::format(
-        "{:{}}", name.size() > name_width ? "..." + name.substr(name.size() - name_width + 3) : name, name_width);
+    auto text = fmt::format("{:{}}", without_its_middle(name, name_width), name_width);
     for (const auto& backend : run.backends)
       text += fmt::format("  {:{}}", shortened(cell_of(backend.label), column), column);
     return text;

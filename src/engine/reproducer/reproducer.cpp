@@ -193,10 +193,7 @@ std::string bug_report(const Reproducer& reproducer, bool has_script, bool has_o
   if (reproducer.test_case.cutout.format() != GraphFormat::onnx)
     text += "\nNothing was converted to ONNX: `model.onnx` is only an envelope for the graph and its weights.\n";
   if (!reproducer.adapter.empty())
-    text +=
-        "\nThe script calls the compiler through `adapter.py`, a copy of the back end's file. After a fix in that "
-        "file, "
-        "copy it here again.\n";
+    text += "\nThe script calls `adapter.py`, a copy of the back end's file. After a fix there, copy it again.\n";
   if (!reproducer.before.empty()) {
     text += fmt::format(
         "\nThis is a bug of state: it shows only after the {} in `before/`. The command runs them first, in the order "

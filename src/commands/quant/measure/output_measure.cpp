@@ -124,28 +124,20 @@ std::string dead_channels(const std::vector<ChannelMeasure>& all) {
                      dead == 1 ? "is" : "are");
 }
 
-/// A probability among large values, such as boxes, that is mostly noise. What a ReLU leaves has zeros, and is none.
-std::string lost_score(const std::vector<ChannelMeasure>& channels) {
-  if (peak_of(total_of(channels)) < dwarfing_peak) return {};
-  const auto lost = std::ranges::find_if(channels, [](const ChannelMeasure& channel) {
-    const auto [least, most] = channel.exact;
-    return channel.count >= least_values && least > 0 && most >= telling_score && most <= 1 &&
-           channel.noise.decibels() < destroyed_db;
-  });
-  if (lost == channels.end()) return {};
-  return fmt::format("the score in channel {} of {} has {:.1f} dB", lost - channels.begin(), channels.size(),
-                     lost->noise.decibels());
-}
-
-/// A field that is mostly noise, or of values far from zero, one whose variation is.
+/// A field that is mostly noise, or of values far from zero, one whose variation is. A score beside large values, such
+/// as boxes, is a field among any number of channels. What a ReLU leaves has zeros, and is no score.
 std::string lost_field(const std::vector<ChannelMeasure>& fields, bool are_offset) {
-  const auto telling_spread = std::min(peak_of(total_of(fields)), 1.0F) / 2;
-  for (std::size_t i = 0; i < fields.size() && fields.size() <= most_fields; ++i) {
+  const auto peak = peak_of(total_of(fields));
+  const auto telling_spread = std::min(peak, 1.0F) / 2;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
     const auto& field = fields[i];
+    const auto [least, most] = field.exact;
     auto noise = field.noise;
     if (are_offset) noise.signal -= field.sum * field.sum / static_cast<double>(field.count);
-    const bool tells = field.count >= least_values * (are_offset ? 1 : least_values) &&
-                       field.exact[1] - field.exact[0] >= (are_offset ? 1e-5F * peak_of(field) : telling_spread);
+    const bool varies = field.count >= least_values * (are_offset ? 1 : least_values) &&
+                        most - least >= (are_offset ? 1e-5F * peak_of(field) : telling_spread);
+    const bool is_score = field.count >= least_values && least > 0 && most >= telling_score && most <= 1;
+    const bool tells = (varies && fields.size() <= most_fields) || (is_score && peak >= dwarfing_peak);
     if (tells && noise.decibels() < destroyed_db) {
       return fmt::format("channel {} of {} has {:.1f} dB{}", i, fields.size(), noise.decibels(),
                          are_offset ? " about its mean" : "");
@@ -259,7 +251,6 @@ std::string OutputMeasure::destruction() const {
     const bool is_offset =
         (all.exact[0] > 1 || all.exact[1] < -1) && axis == std::min<std::size_t>(1, channels.size() - 1);
     if (auto lost = lost_field(channels[axis], is_offset); !lost.empty()) return lost;
-    if (auto lost = lost_score(channels[axis]); !lost.empty()) return lost;
   }
   const bool is_stuck = integers.other[0] == integers.other[1] && integers.exact[0] != integers.exact[1];
   if (is_stuck && equal.whole >= least_values && equal.value() < 0.8)

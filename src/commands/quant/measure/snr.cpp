@@ -120,10 +120,8 @@ class Comparison {
       // A quantizer drops a Relu or a Clip that the output's range implies.
       auto weighed =
           run_with_weights(layer, net_, exact_.real(layer.inputs[0]), own.weights->real, own.bias, context_.threads);
-      if (const auto& format = quantized_.formats[id]; net_.edges[id].is_rounded() && format.zero == format.low) {
-        weighed =
-            combine_in_float(BinaryOp::max, weighed, copy_to_tensor<float>({}, std::array{0.0F}), weighed.type.shape);
-      }
+      if (const auto& format = quantized_.formats[id]; net_.edges[id].is_rounded() && format.zero == format.low)
+        weighed = clamped_to(weighed, 0, Layer::unbounded);
       measure.weights = noise_between(exact, weighed);
     }
     if (!quantized_.placement.writes_codes(index)) {

@@ -12,11 +12,7 @@ namespace {
 constexpr std::array<float, 1> no_bias{0};
 
 Tensor clamped(const Layer& layer, const Tensor& tensor) {
-  if (!layer.has_clamp()) return tensor;
-  return make_tensor<float>(tensor.type.shape, [&](std::span<float> out) {
-    std::ranges::copy(elements<float>(tensor), out.begin());
-    add_and_clamp(out, no_bias, layer.low, layer.high);
-  });
+  return layer.has_clamp() ? clamped_to(tensor, layer.low, layer.high) : tensor;
 }
 
 Tensor global_pool(const Tensor& input, const Shape& shape) {
@@ -56,6 +52,13 @@ Tensor first_output(const Layer& layer, const Net& net, std::span<const Tensor> 
 }
 
 }  // namespace
+
+Tensor clamped_to(const Tensor& tensor, float low, float high) {
+  return make_tensor<float>(tensor.type.shape, [&](std::span<float> out) {
+    std::ranges::copy(elements<float>(tensor), out.begin());
+    add_and_clamp(out, no_bias, low, high);
+  });
+}
 
 std::vector<Tensor> run_in_float(const Layer& layer, const Net& net, std::span<const Tensor> inputs,
                                  const SimContext& context) {

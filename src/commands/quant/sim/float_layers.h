@@ -19,6 +19,8 @@ struct SimContext {
 std::vector<Tensor> run_in_float(const Layer& layer, const Net& net, std::span<const Tensor> inputs,
                                  const SimContext& context);
 
+Tensor clamped_to(const Tensor& tensor, float low, float high);
+
 enum class Clamp : std::uint8_t { apply, skip };
 
 /// A layer that has weights, with these in place of its own.

@@ -9,16 +9,6 @@
 #include "commands/quant/sim/integer_layers.h"
 
 namespace opsieve::quant {
-namespace {
-
-Tensor within_range(const Tensor& real, const Format& format) {
-  const auto limit = [&](auto code) { return copy_to_tensor<float>({}, std::array<float, 1>{format.real(code)}); };
-  const auto& shape = real.type.shape;
-  return combine_in_float(BinaryOp::min, combine_in_float(BinaryOp::max, real, limit(format.low), shape),
-                          limit(format.high), shape);
-}
-
-}  // namespace
 
 Simulation::Simulation(const Net& net, const Sample& sample) : net_(&net) {
   for (std::size_t i = 0; i < sample.size(); ++i) values_[net.inputs()[i]] = sample[i];
@@ -118,7 +108,8 @@ std::uint64_t Simulation::step(std::size_t layer, const SimContext& context) {
     if (writes_codes && precision_ != Precision::weights) {
       codes_[id] = quantized(outputs[i].tensors[0], quantized_->formats[id]);
     } else if (keeps_ranges_ && net_->edges[id].is_rounded() && quantized_->placement.is_quantized(id)) {
-      values_[id] = Value::of(within_range(outputs[i].tensors[0], quantized_->formats[id]));
+      const auto& format = quantized_->formats[id];
+      values_[id] = Value::of(clamped_to(outputs[i].tensors[0], format.real(format.low), format.real(format.high)));
     } else {
       values_[id] = std::move(outputs[i]);
       round_as_given(id);

@@ -20,7 +20,13 @@ ELSEWHERE = {
     r"\(opsieve completion|completion fish \|": "tests/cli/test_completion.py types these into each shell",
 }
 # Those of the pages that tell of a failure. Any other command exits 0.
-EXIT_CODES = {"fuzz": [1, 0, 1], "gate": [0, 1, 0, 0, 0, 0, 0, 0], "pytorch": [1, 1], "reduce": [1, 0, 1]}
+EXIT_CODES = {
+    "fuzz": [1, 0, 1],
+    "gate": [0, 1, 0, 0, 0, 0, 0, 0],
+    "pytorch": [1, 1],
+    "reduce": [1, 0, 1],
+    "train": [0, 0, 0, 0, 1],
+}
 
 
 def to_type(name):
